@@ -1,0 +1,32 @@
+#include "agent/enforcement/shrink.h"
+
+namespace allot {
+namespace {
+
+// About a fifth of a second of reclaiming.
+constexpr Amount kStep = 256_MiB;
+
+Amount with_margin(Amount usage) { return usage.percent(110).rounded_up_to(1_MiB); }
+
+}  // namespace
+
+MemoryLine follow(const MemoryLine& goal, std::optional<Amount> line, Amount kernel_limit,
+                  const MemoryDemand& demand) {
+  const Amount gap = goal.limit - goal.line;
+  const Amount before = line ? std::min(*line, kernel_limit) : kernel_limit - gap;
+  Amount needed = std::max(demand.requests, with_margin(std::max(demand.peak, demand.now.usage)));
+  // Zero closes admission. Squeezing what still runs would starve it of page cache.
+  if (goal.line <= kLeastMemory && !demand.peak.is_zero()) needed = before;
+  if (demand.must_fit && demand.now.usage - demand.now.dirty <= goal.line) needed = {};
+  const Amount one_step = demand.now.charged - kStep;
+
+  const Amount resting = std::max(goal.line, std::min(before, needed));
+  const Amount next = std::max(resting, std::min(before, one_step));
+  // Usage can be past the line if something else raised the limit meanwhile.
+  const Amount safe = demand.now.usage > next ? with_margin(demand.now.usage) : next;
+  const Amount resting_limit = std::max(goal.limit, std::min(kernel_limit, safe + gap));
+  const Amount limit = std::max(resting_limit, std::min(kernel_limit, one_step));
+  return {next, limit, next > resting || limit > resting_limit};
+}
+
+}  // namespace allot

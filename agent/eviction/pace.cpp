@@ -1,0 +1,97 @@
+#include "agent/eviction/pace.h"
+
+namespace allot {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kSoonest = 2ms;
+constexpr Duration kWhileMoving = 100ms;
+constexpr Duration kWhileStill = 2s;
+constexpr Duration kWhileEmpty = 5s;
+constexpr Duration kLongestHush = 500ms;
+// About what one process can fault in. Past the tripwire, the kernel brakes a faster one.
+constexpr Amount kFillPerSecond = 1_GiB;
+constexpr Amount kTaskStep{8};
+
+Amount distance(Amount left, Amount right) { return (left - right) + (right - left); }
+
+Duration time_to_fill(Amount room) {
+  return Duration{
+      std::min(room, 1024_GiB).scaled(Duration{1s}.count(), kFillPerSecond.count()).count()};
+}
+
+}  // namespace
+
+void Pace::observe(const EvictionRules& rules, const Readings& readings, Amount resolution,
+                   Instant now) {
+  resolution_ = resolution;
+  const Amount used = readings.slice_memory();
+  const Amount tasks = readings.slice_tasks.value_or(Amount{});
+  slice_room_ = rules.memory_line.value_or(Amount::unlimited()) - used;
+  machine_room_ = Amount::unlimited();
+  margin_ = {};
+  const auto hard = rules.hard.find(kMemoryAvailable);
+  const auto gauge = readings.machine.find(kMemoryAvailable);
+  if (hard != rules.hard.end() && gauge != readings.machine.end()) {
+    margin_ = hard->second.value.of(gauge->second.capacity);
+    machine_room_ = gauge->second.available - margin_;
+  }
+
+  // Two looks in a row tell nothing about speed.
+  if (last_ && now - *last_ < kSoonest) return;
+  const Amount rise = last_ ? used - used_ : Amount{};
+  bytes_per_microsecond_ = rise < 256_KiB ? 0
+                                          : static_cast<double>(rise.count()) /
+                                                static_cast<double>((now - *last_).count());
+  if (distance(used, used_) >= resolution.percent(25) || distance(tasks, tasks_) >= kTaskStep) {
+    calm_ = std::clamp(time_to_fill(std::min(slice_room_, machine_room_)) / 4, kWhileMoving,
+                       kWhileStill / 2);
+  } else {
+    calm_ = std::clamp(calm_ * 2, kWhileMoving, kWhileEmpty);
+  }
+  used_ = used;
+  tasks_ = tasks;
+  last_ = now;
+}
+
+void Pace::observe_stillness() {
+  bytes_per_microsecond_ = 0;
+  calm_ = std::clamp(calm_ * 2, kWhileMoving, kWhileEmpty);
+}
+
+bool Pace::is_news(const Glance& before, const Glance& now) const {
+  const Amount step =
+      std::min(resolution_.percent(25), std::max(std::min(slice_room_, machine_room_), 256_KiB));
+  return distance(before.charged, now.charged) >= step ||
+         distance(before.available, now.available) >= std::max(step, machine_room_.percent(25)) ||
+         distance(before.tasks, now.tasks) >= kTaskStep ||
+         distance(before.disk.bytes_available, now.disk.bytes_available) >= 4_MiB ||
+         distance(before.disk.inodes_free, now.disk.inodes_free) >= Amount{64};
+}
+
+// Half the time that the present growth needs to reach the nearer line.
+Duration Pace::until_reached() const {
+  const Amount room = std::min({slice_room_, machine_room_, 1024_GiB});
+  if (bytes_per_microsecond_ == 0 || room.is_zero()) return Duration::max();
+  const double microseconds = static_cast<double>(room.count()) / bytes_per_microsecond_ / 2;
+  return std::max(Duration{static_cast<std::int64_t>(microseconds)}, kSoonest);
+}
+
+Duration Pace::until_next_glance(bool has_workloads, bool has_tripwire) const {
+  if (!has_workloads) return kWhileEmpty;
+  Duration wait = std::min({calm_, kWhileStill, until_reached()});
+  // Nothing brakes a workload on its way to the machine's threshold.
+  if (!has_tripwire || machine_room_ < slice_room_) {
+    const Amount room = std::min(machine_room_, slice_room_);
+    wait = std::min(wait, std::max(time_to_fill(room + margin_.percent(50)) / 2, Duration{25ms}));
+  }
+  return wait;
+}
+
+Duration Pace::hush() const {
+  const Duration wait = time_to_fill(std::min(slice_room_, machine_room_) + 32_MiB);
+  return std::min({wait, kLongestHush, until_reached()});
+}
+
+}  // namespace allot

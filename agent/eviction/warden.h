@@ -1,0 +1,80 @@
+#pragma once
+
+#include "agent/eviction/census.h"
+#include "agent/eviction/executioner.h"
+#include "agent/eviction/pace.h"
+#include "agent/eviction/shortages.h"
+#include "agent/eviction/tripwire.h"
+
+namespace allot {
+
+struct WardenOrders {
+  std::string slice;  // its cgroup
+  // Otherwise the slice is only measured, and the machine's pressures only reported.
+  bool governs = false;
+  bool has_tripwire = false;
+  Capacity capacity;
+  EvictionRules rules;
+};
+
+// Watches the node, and carries out the judge's verdicts.
+class Warden {
+ public:
+  // `on_change` runs when the workloads, the pressures or the need for a tripwire have changed.
+  Warden(EventLoop& loop, const Machine& machine, ServiceManager& manager, Scratch& scratch,
+         EventLog& events, const std::string& state_dir, Action on_change);
+
+  // Looks at once if a line has moved.
+  void order(WardenOrders orders);
+  enum class Scan { kIfOutdated, kNow };
+  // Takes readings and acts on them. A reading that fails is logged, and kills nobody.
+  void look(Scan scan = Scan::kIfOutdated);
+
+  const Judge& judge() const { return judge_; }
+  const Readings& readings() const { return readings_; }
+  // The workloads at this moment, without their usage.
+  std::vector<Workload> bookings() {
+    return census_ ? census_->bookings() : std::vector<Workload>{};
+  }
+  // False while a tripwire would only stall the slice, since nobody can be evicted.
+  bool wants_tripwire() const { return !helpless_; }
+  // The pressure conditions that hold, each with its message.
+  std::map<std::string, std::string> pressures() const;
+
+ private:
+  void aim();
+  void glance();
+  Readings read(Instant now);
+  void observe(bool with_scan);
+  void respond(bool scanned);
+  bool may_decide(const Alarm& alarm) const;
+  void carry_out(const Verdict& verdict);
+  void review_tripwire(Instant now);
+  void schedule();
+
+  EventLoop& loop_;
+  Machine machine_;
+  Scratch& scratch_;
+  EventLog& events_;
+  Action on_change_;
+  WardenOrders orders_;
+  Sensors sensors_;
+  Judge judge_;
+  Pace pace_;
+  Shortages shortages_;
+  Executioner executioner_;
+  std::optional<Census> census_;
+  std::optional<Tripwire> tripwire_;
+  Timer timer_;
+
+  Readings readings_;
+  Glance glanced_{};
+  Instant looked_at_;
+  bool scan_owed_ = false;
+  std::set<std::string> judged_;  // the standing alarms for which nobody was evicted
+  std::optional<Instant> over_line_since_;
+  bool helpless_ = false;
+  std::string failure_;
+};
+
+}  // namespace allot

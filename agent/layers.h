@@ -1,0 +1,45 @@
+#pragma once
+
+#include "api/fields.h"
+#include "settings/settings.h"
+
+namespace allot {
+
+namespace v1 {
+class SetRequest;
+class StoredSettings;
+}  // namespace v1
+
+// Every source of settings, lowest first. A change is tried on a copy.
+struct Layers {
+  struct Override {
+    Assignment assignment;
+    std::optional<WallTime> lapses_at;
+  };
+
+  Assignments local{};  // files and flags
+  Assignments outer{};  // allocatableFrom
+  std::vector<Override> overrides{};
+  std::optional<WallTime> evict_at{};
+
+  Settings build() const;
+
+  // Refuses a malformed request, and then changes nothing.
+  void set(const api::SetRequest& request, WallTime now);
+  void unset();
+  // Returns whether any override has lapsed.
+  bool drop_lapsed(WallTime now);
+  // The next time after `now` at which a lease lapses or eviction is due.
+  std::optional<WallTime> next_deadline(WallTime now) const;
+
+  void store(api::StoredSettings& stored) const;
+  static Layers from_stored(const api::StoredSettings& stored);
+};
+
+// An outer agent's figure as settings.
+Assignments as_allocatable(const Resources& figure, const std::string& source);
+
+// Whether they say the same, wherever they say it.
+bool say_the_same(const Assignments& left, const Assignments& right);
+
+}  // namespace allot

@@ -1,0 +1,104 @@
+#include <fcntl.h>
+#include <sys/inotify.h>
+#include <sys/stat.h>
+
+#include "agent/outer/figures.h"
+#include "agent/outer/source.h"
+#include "errors/error.h"
+#include "files/files.h"
+#include "systemd/folder_watch.h"
+#include "text/words.h"
+#include "threads/worker.h"
+
+namespace allot {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Bounds what a writer can make the agent do.
+constexpr Duration kLeastBetweenReads = 50ms;
+constexpr Duration kRetryEvery = 500ms;
+
+// Opens one name at a time, so that no part of the path can be a symbolic link.
+Descriptor open_regular(const std::string& path) {
+  Descriptor place{::open("/", O_PATH | O_CLOEXEC)};
+  struct stat entry {};
+  for (std::size_t at = 0; at < path.size();) {
+    const std::size_t end = std::min(path.find('/', at + 1), path.size());
+    const std::string name = path.substr(at + 1, end - at - 1);
+    place = Descriptor{::openat(place.get(), name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC)};
+    if (!place || ::fstat(place.get(), &entry) != 0) throw os_failure("cannot open it");
+    if (S_ISLNK(entry.st_mode)) {
+      throw bad_input("{} is a symbolic link; give the real path", path.substr(0, end));
+    }
+    at = end;
+  }
+  if (!S_ISREG(entry.st_mode)) throw bad_input("it is not a regular file");
+  Descriptor file{::open(fmt::format("/proc/self/fd/{}", place.get()).c_str(),
+                         O_RDONLY | O_NONBLOCK | O_CLOEXEC)};
+  if (!file) throw os_failure("cannot open it");
+  return file;
+}
+
+// Nothing while a writer has the file open.
+std::optional<Heard> read_figure(const std::string& path) {
+  try {
+    const Descriptor file = open_regular(path);
+    // The lease also keeps a writer out during the read. Only the owner and root can take one.
+    if (::fcntl(file.get(), F_SETLEASE, F_RDLCK) != 0 && errno == EAGAIN) return std::nullopt;
+    return Heard{parse_figure(read_all(file, "it", kLargestFigure))};
+  } catch (const Error& error) {
+    return Heard{.reached = error.fault() == Fault::kBadInput,
+                 .problem = fmt::format("{}: {}", path, error.what())};
+  }
+}
+
+class WatchedFile final : public OuterSource {
+ public:
+  WatchedFile(EventLoop& loop, std::string path, Hear hear)
+      : path_(std::move(path)),
+        hear_(std::move(hear)),
+        next_read_(loop, [this] { read(); }),
+        folder_(loop, IN_CLOSE_WRITE | IN_MOVE | IN_DELETE | IN_DELETE_SELF | IN_MOVE_SELF,
+                [this](std::string_view name) {
+                  if (!name.empty() && name != name_of(path_)) return;
+                  next_read_.fire_within(
+                      std::max(read_at_ + kLeastBetweenReads - monotonic_now(), Duration{}));
+                }),
+        mailbox_(loop) {
+    read();
+  }
+
+ private:
+  void read() {
+    read_at_ = monotonic_now();
+    const bool watched = folder_.add(parent_of(path_));
+    reader_.submit(
+        [this, watched] {
+          mailbox_.post([this, watched, heard = read_figure(path_)] {
+            // No event tells of a folder that is made, or of a change of mode.
+            if (!watched || !heard || (!heard->figure && !heard->reached && path_exists(path_))) {
+              next_read_.fire_within(kRetryEvery);
+            }
+            if (heard) hear_(*heard);
+          });
+        },
+        "read");
+  }
+
+  std::string path_;
+  Hear hear_;
+  Instant read_at_;
+  Timer next_read_;
+  FolderWatch folder_;
+  Mailbox mailbox_;
+  Worker reader_;
+};
+
+}  // namespace
+
+std::unique_ptr<OuterSource> watch_file(EventLoop& loop, const std::string& path, Hear hear) {
+  return std::make_unique<WatchedFile>(loop, path, std::move(hear));
+}
+
+}  // namespace allot

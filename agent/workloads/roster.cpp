@@ -1,0 +1,103 @@
+#include "agent/workloads/roster.h"
+
+#include "agent/workloads/booking.h"
+#include "files/files.h"
+#include "text/words.h"
+
+namespace allot {
+namespace {
+
+// A user can nest cgroups without end inside their own manager. Anything deeper than this counts
+// as one workload.
+constexpr int kDeepestSlice = 12;
+
+Amount protection_of(const Cgroup& cgroup) {
+  return std::max(cgroup.amount("memory.low").value_or(Amount{}),
+                  cgroup.amount("memory.min").value_or(Amount{}));
+}
+
+std::optional<uid_t> user_of_manager(std::string_view unit) {
+  const auto parts = split(unit, "@.");
+  if (parts.size() != 3 || !unit.starts_with("user@") || parts[2] != "service") return std::nullopt;
+  return to_number<uid_t>(parts[1]);
+}
+
+void measure(const Cgroup& cgroup, Workload& workload) {
+  if (const auto use = cgroup.memory_use()) {
+    workload.usage[kMemory] = use->usage - use->dirty;
+    workload.memory_cache = use->charged - workload.usage[kMemory];
+    workload.memory_peak = cgroup.amount("memory.peak").value_or(Amount{});
+  }
+  if (const auto tasks = cgroup.amount("pids.current")) workload.usage[kPid] = *tasks;
+}
+
+}  // namespace
+
+Roster::Roster(Machine machine, std::string cgroup,
+               std::function<void(const std::string&)> on_branch)
+    : machine_(std::move(machine)), cgroup_(std::move(cgroup)), on_branch_(std::move(on_branch)) {}
+
+std::vector<Workload> Roster::scan(Detail detail) {
+  detail_ = detail;
+  found_.clear();
+  scan_branch(cgroup_, std::nullopt, 0);
+  bookings_ = std::exchange(still_booked_, {});
+  return std::move(found_);
+}
+
+void Roster::scan_branch(const std::string& path, const std::optional<UserManager>& user,
+                         int depth) {
+  const Cgroup branch = machine_.cgroup(path);
+  if (on_branch_) on_branch_(branch.folder());
+  for (const std::string& name : list_folder(branch.folder(), Entries::kFolders)) {
+    const std::string child = path + "/" + name;
+    const auto uid = user ? std::nullopt : user_of_manager(name);
+    if (uid) {
+      scan_branch(child, UserManager{*uid, protection_of(machine_.cgroup(child))}, depth + 1);
+    } else if (name.ends_with(".slice") && depth < kDeepestSlice) {
+      scan_branch(child, user, depth + 1);
+    } else if (user ? name != "init.scope"
+                    : name.ends_with(".service") || name.ends_with(".scope")) {
+      // Any cgroup of a user's counts, so that they cannot hide a process outside every unit.
+      add(child, user);
+    }
+  }
+}
+
+void Roster::add(const std::string& path, const std::optional<UserManager>& user) {
+  const Cgroup cgroup = machine_.cgroup(path);
+  const auto id = cgroup.id();
+  if (!id || !cgroup.is_populated()) return;
+  // A user chooses these names, and they end up in logs, terminals and JSON.
+  std::string unit{name_of(path)};
+  for (char& letter : unit) letter = letter > ' ' && letter <= '~' ? letter : '?';
+  // systemd puts "_" before a name that could clash with a controller's files.
+  if (unit.starts_with('_')) unit.erase(0, 1);
+  Workload workload{.id = *id, .name = unit, .unit = unit, .cgroup = path};
+  if (user) workload.manager = user->uid;
+
+  const auto known = bookings_.find(*id);
+  const auto booking = known != bookings_.end() ? known->second
+                       : user                   ? std::nullopt
+                                                : read_booking(machine_.path(""), unit);
+  if (booking) {
+    workload.name = workload_name(unit);
+    workload.booking = still_booked_[*id] = *booking;
+  } else {
+    // As in the kernel, a user has only as much protection as their manager was given.
+    Amount request = std::min(protection_of(cgroup), user ? user->protection : Amount::unlimited());
+    // "infinity" asks to keep whatever it has; it is not a booking of the whole node.
+    if (request.is_unlimited()) request = cgroup.amount("memory.current").value_or(Amount{});
+    if (!request.is_zero()) workload.booking.requests[kMemory] = request;
+  }
+  if (detail_ == Detail::kUsage) measure(cgroup, workload);
+  found_.push_back(std::move(workload));
+}
+
+Resources total_requests(const std::vector<Workload>& workloads) {
+  Resources total{{kPods, Amount{std::ssize(workloads)}}};
+  for (const Workload& workload : workloads) add_to(total, workload.booking.requests);
+  return total;
+}
+
+}  // namespace allot

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "resources/resource.h"
+
+namespace allot {
+
+// From here up a workload is never evicted, as in kubelet.
+inline constexpr std::int32_t kCriticalPriority = 2'000'000'000;
+
+// A key of Workload::usage that is not a resource one can request.
+inline constexpr const char* kInodes = "inodes";
+
+// What a workload has declared.
+struct Booking {
+  Resources requests{};
+  std::int32_t priority = 0;
+  // Only `allot run` sets these. The token tells one run from another of the same name.
+  std::string token{};
+  std::optional<Amount> storage_limit{};
+};
+
+// A service or scope in the workload slice that has processes.
+struct Workload {
+  std::uint64_t id = 0;  // of its cgroup
+  std::string name{};
+  std::string unit{};
+  std::string cgroup{};
+  std::optional<uid_t> manager{};  // the user whose systemd runs it, if not the system's
+  Booking booking{};
+  Resources usage{};      // a resource that could not be measured is absent
+  Amount memory_peak{};   // the kernel's high-water mark, cache included; zero on an old kernel
+  Amount memory_cache{};  // what is charged to it now and is not usage
+};
+
+}  // namespace allot

@@ -1,0 +1,44 @@
+#include "api/fields.h"
+
+#include <fmt/chrono.h>
+
+#include "errors/error.h"
+
+namespace allot {
+
+Quantities to_quantities(const Resources& resources) {
+  Quantities quantities;
+  for (const auto& [name, amount] : resources) quantities[name] = format_amount(name, amount);
+  return quantities;
+}
+
+Resources from_quantities(const Quantities& quantities) {
+  Resources resources;
+  for (const auto& [typed, text] : quantities) {
+    const std::string name = parse_resource_name(typed);
+    resources[name] = parse_amount(name, text);
+  }
+  return resources;
+}
+
+WallTime wall_now() {
+  return std::chrono::floor<std::chrono::microseconds>(std::chrono::system_clock::now());
+}
+
+std::string format_time(WallTime time) {
+  return fmt::format("{:%FT%TZ}", fmt::gmtime(std::chrono::system_clock::to_time_t(time)));
+}
+
+const api::Condition* find_condition(const api::NodeStatus& status, std::string_view type) {
+  for (const api::Condition& condition : status.conditions()) {
+    if (condition.type() == type) return &condition;
+  }
+  return nullptr;
+}
+
+bool holds(const api::NodeStatus& status, std::string_view condition) {
+  const api::Condition* found = find_condition(status, condition);
+  return found != nullptr && found->status() == "True";
+}
+
+}  // namespace allot

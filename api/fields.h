@@ -1,0 +1,36 @@
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "api/node_status.pb.h"
+#include "resources/resource.h"
+
+// Between the API's text fields and allot's types.
+namespace allot {
+
+namespace api = ::allot::v1;
+
+using Quantities = google::protobuf::Map<std::string, std::string>;
+using WallTime = std::chrono::sys_time<std::chrono::microseconds>;
+
+Quantities to_quantities(const Resources& resources);
+// Refuses a bad name or amount.
+Resources from_quantities(const Quantities& quantities);
+
+// protobuf's maps have no order.
+template <typename Value>
+std::map<std::string, Value> sorted(const google::protobuf::Map<std::string, Value>& map) {
+  return {map.begin(), map.end()};
+}
+
+WallTime wall_now();
+// "2026-01-31T12:00:00Z"
+std::string format_time(WallTime time);
+
+const api::Condition* find_condition(const api::NodeStatus& status, std::string_view type);
+bool holds(const api::NodeStatus& status, std::string_view condition);
+
+}  // namespace allot

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "resources/cpu_set.h"
+#include "text/duration.h"
+
+namespace allot {
+
+// The number after `key` in text with one "key value" or "Key: value kB" on each line.
+std::optional<Amount> keyed_amount(std::string_view text, std::string_view key);
+
+// A file that holds one number or "max". Nothing if the file is absent; garbage is an error.
+std::optional<Amount> read_amount(const std::string& path);
+
+struct MemoryUse {
+  Amount charged;  // memory.current
+  // What only ending a process frees: all but clean file cache and reclaimable slab, plus swap.
+  Amount usage;
+  Amount dirty;  // the part of usage that is on its way to disk
+};
+
+MemoryUse parse_memory_use(Amount charged, std::string_view stat, Amount swap);
+
+// One cgroup's folder, v1 or v2. Each reading is nothing if the kernel does not offer it here.
+class Cgroup {
+ public:
+  explicit Cgroup(std::string folder) : folder_(std::move(folder)) {}
+
+  const std::string& folder() const { return folder_; }
+  std::string file(std::string_view name) const;
+  bool exists() const;
+  std::vector<Cgroup> children() const;
+
+  std::optional<Amount> amount(std::string_view name) const { return read_amount(file(name)); }
+  std::optional<Amount> memory_limit() const;
+  std::optional<Amount> cpu_quota() const;  // millicores, rounded down
+  std::optional<CpuSet> effective_cpus() const;
+  std::optional<Amount> hugepage_limit(Amount page_size) const;
+
+  // Its memory less file cache, on either version.
+  std::optional<Amount> working_memory() const;
+  std::optional<Duration> cpu_time() const;
+
+  // These need v2.
+  bool is_populated() const;
+  std::optional<MemoryUse> memory_use() const;
+  // The percentage of the last ten seconds in which "some" or all ("full") tasks waited for memory.
+  std::optional<double> memory_stall(std::string_view kind) const;
+  // Differs between two cgroups that had the same path.
+  std::optional<std::uint64_t> id() const;
+  // Sends SIGKILL to everything inside. Returns false if the kernel cannot.
+  bool kill() const;
+
+ private:
+  std::string folder_;
+};
+
+}  // namespace allot

@@ -1,0 +1,186 @@
+#include "agent/eviction/consumers.h"
+#include "api/finding.pb.h"
+#include "api/json.h"
+#include "cli/agent_link.h"
+#include "cli/commands.h"
+#include "cli/page.h"
+#include "files/files.h"
+#include "systemd/unit_files.h"
+#include "text/words.h"
+
+namespace allot {
+namespace {
+
+constexpr const char* kWarning = "warning";
+constexpr const char* kProblem = "problem";
+
+class Checkup {
+ public:
+  explicit Checkup(const Arguments& arguments)
+      : machine_(read_places(arguments).root), agent_(arguments) {}
+
+  api::FindingList run() && {
+    check_platform();
+    check_oom_daemons();
+    if (!agent_.is_running()) {
+      find("agent", kProblem, "allotd is not running", "sudo systemctl start allotd");
+      return std::move(findings_);
+    }
+    const api::NodeStatus status = agent_.status();
+    check_conditions(status);
+    check_reservation(status);
+    check_outside_work(status);
+    return std::move(findings_);
+  }
+
+ private:
+  void find(const std::string& check, const char* result, const std::string& message,
+            const std::string& remedy) {
+    api::Finding& finding = *findings_.add_items();
+    finding.set_check(check);
+    finding.set_result(result);
+    finding.set_message(message);
+    finding.set_remedy(remedy);
+  }
+  void pass(const std::string& check, const std::string& message) {
+    find(check, "ok", message, "");
+  }
+
+  void check_platform() {
+    if (machine_.runs_systemd()) {
+      pass("systemd", "systemd is running");
+    } else {
+      find("systemd", kProblem, "systemd is not running, so allot only reports",
+           "to enforce, run allotd on the host");
+    }
+    if (machine_.has_unified_cgroups()) {
+      pass("cgroups", "cgroup v2 is mounted");
+      check_controllers();
+    } else {
+      find("cgroups", kProblem, "this is cgroup v1 or hybrid, and enforcing needs cgroup v2",
+           "boot with systemd.unified_cgroup_hierarchy=1");
+    }
+    if (path_exists(machine_.path("/proc/pressure/memory"))) {
+      pass("psi", "the kernel reports memory pressure (PSI)");
+    } else {
+      find("psi", kWarning, "the kernel reports no memory pressure (PSI), so thrashing goes unseen",
+           "boot with psi=1");
+    }
+  }
+
+  void check_controllers() {
+    const std::string offered = read_file(machine_.cgroup("").file("cgroup.controllers"));
+    std::string missing;
+    for (const char* name : {"cpu", "cpuset", "memory", "pids"}) {
+      if (std::ranges::count(split(offered, " "), name) == 0) missing += fmt::format(" {}", name);
+    }
+    if (missing.empty()) {
+      pass("controllers", "the cpu, cpuset, memory and pids controllers are there");
+    } else {
+      find("controllers", kProblem, "missing controllers:" + missing,
+           "remove cgroup_disable= from the kernel's command line, or add cgroup_enable=memory");
+    }
+  }
+
+  void check_oom_daemons() {
+    const int before = findings_.items_size();
+    for (const char* name : {"systemd-oomd", "earlyoom", "oomd", "nohang"}) {
+      // Some run as a user of their own, in a unit of their name.
+      if (!machine_.find_daemon(name) &&
+          !machine_.cgroup(fmt::format("/system.slice/{}.service", name)).is_populated())
+        continue;
+      find("oom-daemon", kWarning,
+           fmt::format("{} is running, and may kill a workload that allot would spare", name),
+           fmt::format("sudo systemctl mask --now {}", name));
+    }
+    if (findings_.items_size() == before) pass("oom-daemon", "no other OOM daemon is running");
+  }
+
+  void check_conditions(const api::NodeStatus& status) {
+    const int before = findings_.items_size();
+    for (const api::Condition& condition : status.conditions()) {
+      if (condition.reason().empty()) continue;
+      const bool serious = condition.type() == "Ready" || condition.type() == "SettingsValid";
+      find("agent", serious ? kProblem : kWarning,
+           fmt::format("{} is {}: {}", condition.type(), condition.status(), condition.message()),
+           "see 'allot status', 'allot events' and 'journalctl -u allotd'");
+    }
+    if (findings_.items_size() == before) pass("agent", "allotd is running and enforcing");
+  }
+
+  void check_reservation(const api::NodeStatus& status) {
+    const api::Share& memory = status.shares().at(kMemory);
+    const Resources capacity = from_quantities(status.capacity());
+    const MemoryInfo info = machine_.memory();
+    if (!info.available || capacity.at(kMemory) < info.total) return;
+    Amount pools;
+    for (const auto& [name, pool] : capacity) pools += is_hugepages(name) ? pool : Amount{};
+    const Amount reserved = info.total - parse_amount(kMemory, memory.limit()) - pools;
+    const Amount used =
+        info.total - *info.available - pools - amount_of(from_quantities(status.usage()), kMemory);
+    const std::string message =
+        fmt::format("the system uses {} of memory, and {} is reserved",
+                    format_rounded(kMemory, used), format_rounded(kMemory, reserved));
+    if (used <= reserved) {
+      pass("reservation", message);
+    } else {
+      find("reservation", kWarning, message,
+           "raise systemReserved; 'allot recommend' proposes a figure");
+    }
+  }
+
+  void check_outside_work(const api::NodeStatus& status) {
+    const std::string& slice = status.workload_slice().value();
+    const Amount heavy =
+        std::max(parse_amount(kMemory, status.capacity().at(kMemory)).percent(5), 100_MiB);
+    const int before = findings_.items_size();
+    for (const auto& [unit, usage] : consumers_outside(machine_, slice_cgroup(slice), kMemory)) {
+      if (usage < heavy) break;
+      const bool login = unit.starts_with("session-") || unit.starts_with("user@");
+      find("outside-work", kWarning,
+           fmt::format("{} uses {} of memory outside {}", quote(unit),
+                       format_rounded(kMemory, usage), slice),
+           login ? "start such work with 'allot run', or set workloadSlice: user.slice"
+                 : fmt::format("if it is a workload, give it Slice={}; otherwise reserve for it",
+                               slice));
+    }
+    if (findings_.items_size() == before)
+      pass("outside-work", "no heavy work runs outside " + slice);
+  }
+
+  Machine machine_;
+  AgentLink agent_;
+  api::FindingList findings_;
+};
+
+int doctor(const Arguments& arguments) {
+  const bool json = output_format(arguments) == "json";
+  const api::FindingList findings = Checkup{arguments}.run();
+  Table table;
+  bool failed = false;
+  for (const api::Finding& finding : findings.items()) {
+    const std::string& result = finding.result();
+    failed |= result == kProblem;
+    table.add({paint(result == kProblem   ? Colour::kRed
+                     : result == kWarning ? Colour::kYellow
+                                          : Colour::kGreen,
+                     result),
+               finding.message()});
+    if (!finding.remedy().empty()) table.add({"", "remedy: " + finding.remedy()});
+  }
+  fmt::print("{}", json ? to_json(findings) : table.text());
+  return failed ? 1 : 0;
+}
+
+}  // namespace
+
+Command doctor_command() {
+  return {{"allot doctor",
+           "",
+           "Check this machine, and give a remedy for each finding.\nIt exits 1 on a problem, and "
+           "0 on mere warnings.",
+           {output_flag(), {"root", "DIR", "read proc/, sys/ and run/ under DIR"}, run_dir_flag()}},
+          doctor};
+}
+
+}  // namespace allot

@@ -1,0 +1,53 @@
+#include "api/json.h"
+#include "cli/agent_link.h"
+#include "cli/commands.h"
+#include "cli/page.h"
+
+namespace allot {
+namespace {
+
+std::string event_text(const api::Event& event) {
+  std::string readings;
+  for (const auto& [name, value] : sorted(event.readings()))
+    readings += fmt::format(", {} {}", name, value);
+  Table ranking;
+  if (!event.ranking().empty())
+    ranking.add({"  RANK", "WORKLOAD", "USAGE", "REQUEST", "GROWTH", "PRIORITY"});
+  const bool counts =
+      event.signal().find("id.") != std::string::npos || event.signal().ends_with("inodesFree");
+  const std::string unit = counts ? kPid : kMemory;
+  int place = 0;
+  for (const api::Rank& rank : event.ranking()) {
+    ranking.add({fmt::format("  {}", ++place), rank.workload(), rounded(unit, rank.usage()),
+                 rounded(unit, rank.request()), rounded(unit, rank.growth()),
+                 std::to_string(rank.priority())});
+  }
+  return fmt::format("{}  {} {}\n  {}\n  signal {}{}\n{}", event.time(),
+                     paint(Colour::kBold, event.type()), event.workload(), event.message(),
+                     event.signal(), readings, ranking.text());
+}
+
+int events(const Arguments& arguments) {
+  const bool json = output_format(arguments) == "json";
+  const auto list = AgentLink{arguments}.call<api::EventList>("ListEvents");
+  if (json || list.items().empty()) {
+    fmt::print("{}", json ? to_json(list) : "No events.\n");
+    return 0;
+  }
+  const char* separator = "";
+  for (const api::Event& event : list.items())
+    fmt::print("{}{}", std::exchange(separator, "\n"), event_text(event));
+  return 0;
+}
+
+}  // namespace
+
+Command events_command() {
+  return {{"allot events",
+           "",
+           "Tell the story of each eviction and shortage, oldest first.",
+           {output_flag(), run_dir_flag()}},
+          events};
+}
+
+}  // namespace allot

@@ -1,0 +1,61 @@
+#include "cli/commands.h"
+#include "cli/page.h"
+#include "errors/error.h"
+#include "settings/program.h"
+
+namespace allot {
+namespace {
+
+std::string_view name_of(const Command& command) {
+  return std::string_view(command.syntax.program).substr(sizeof "allot");
+}
+
+void print_overview(const std::vector<Command>& commands) {
+  Table table;
+  for (const Command& command : commands) {
+    const std::string& summary = command.syntax.summary;
+    table.add({fmt::format("  {}", name_of(command)), summary.substr(0, summary.find('\n'))});
+  }
+  fmt::print(
+      "Usage: allot COMMAND [flags]\n\nShares this machine between its system and its "
+      "workloads.\n\nCommands:\n{}\nSee 'allot COMMAND --help' for its flags.\n",
+      table.text());
+}
+
+int run(std::vector<std::string> words) {
+  const std::vector<Command> commands{explain_command(),   status_command(), run_command(),
+                                      ps_command(),        stop_command(),   events_command(),
+                                      set_command(),       unset_command(),  doctor_command(),
+                                      recommend_command(), reset_command()};
+  // As with kubectl, the flag that picks the agent may come before the command.
+  const std::size_t before = words.empty()                        ? 0
+                             : words[0] == "--run-dir"            ? 2
+                             : words[0].starts_with("--run-dir=") ? 1
+                                                                  : 0;
+  if (words.size() <= before) throw bad_input("no command is given; see 'allot --help'");
+  std::string name = words[before];
+  words.erase(words.begin() + static_cast<std::ptrdiff_t>(before));
+  if (name == "help" && !words.empty()) name = std::exchange(words[0], "--help");
+  if (name == "help" || name == "--help" || name == "-h") {
+    print_overview(commands);
+    return 0;
+  }
+  if (name == "version" || name == "--version") {
+    print_version("allot");
+    return 0;
+  }
+
+  std::vector<std::string_view> names;
+  for (const Command& command : commands) {
+    names.push_back(name_of(command));
+    if (names.back() != name) continue;
+    const Arguments arguments{command.syntax, words};
+    return answers_by_itself(command.syntax, arguments) ? 0 : command.run(arguments);
+  }
+  throw bad_input("unknown command {}; {}", quote(name), did_you_mean(name, names));
+}
+
+}  // namespace
+}  // namespace allot
+
+int main(int count, char** words) { return allot::run_program("allot", count, words, allot::run); }

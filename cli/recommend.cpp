@@ -1,0 +1,69 @@
+#include "agent/usage/recommendation.h"
+#include "api/json.h"
+#include "cli/agent_link.h"
+#include "cli/commands.h"
+#include "cli/page.h"
+
+namespace allot {
+namespace {
+
+constexpr int kChartColumns = 56;
+
+// One column for each stretch of history, as high as its peak.
+std::string chart(const api::History& history,
+                  std::int64_t (api::History::Period::*field)() const) {
+  constexpr std::array<const char*, 8> kLevels{"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+  const int count = history.periods_size();
+  std::vector<std::int64_t> peaks(std::min(count, kChartColumns));
+  for (int i = 0; i < count; ++i) {
+    std::int64_t& peak = peaks[i * peaks.size() / count];
+    peak = std::max(peak, (history.periods(i).*field)());
+  }
+  const std::int64_t top = std::max<std::int64_t>(*std::ranges::max_element(peaks), 1);
+  std::string text;
+  for (const std::int64_t peak : peaks) text += kLevels.at(Amount{peak}.scaled(7, top).count());
+  return text;
+}
+
+std::string drop_in(const api::History& history, const api::Recommendation& advice) {
+  Table evidence;
+  for (const auto& [name, field] : {std::pair{kMemory, &api::History::Period::memory_bytes},
+                                    std::pair{kCpu, &api::History::Period::millicores},
+                                    std::pair{kPid, &api::History::Period::tasks}}) {
+    evidence.add({fmt::format("#   {}", name), rounded(name, advice.observed().at(name)),
+                  chart(history, field)});
+  }
+  std::string text = fmt::format(
+      "# What all but the workloads used, over {} since {}:\n{}# Below, {}.\n"
+      "# Save this as /etc/allot/config.d/50-recommended.yaml, then: systemctl reload "
+      "allotd\nsystemReserved:\n",
+      advice.watched(), format_time(WallTime{std::chrono::seconds{history.periods(0).start()}}),
+      evidence.text(), advice.message());
+  for (const auto& [name, quantity] : sorted(advice.system_reserved()))
+    text += fmt::format("  {}: {}\n", name, quantity);
+  return text;
+}
+
+int print_recommendation(const Arguments& arguments) {
+  const bool json = output_format(arguments) == "json";
+  const auto history = AgentLink{arguments}.call<api::History>("GetHistory");
+  const api::Recommendation advice = recommend(history);
+  // As a comment, so that the output is a valid drop-in either way.
+  fmt::print("{}", json ? to_json(advice)
+                   : advice.system_reserved().empty()
+                       ? fmt::format("# There is {}.\n", advice.message())
+                       : drop_in(history, advice));
+  return 0;
+}
+
+}  // namespace
+
+Command recommend_command() {
+  return {{"allot recommend",
+           "",
+           "Propose a reservation from what the system has really used.",
+           {output_flag(), run_dir_flag()}},
+          print_recommendation};
+}
+
+}  // namespace allot

@@ -1,0 +1,184 @@
+#include <pwd.h>
+#include <sys/stat.h>
+
+#include <filesystem>
+#include <random>
+#include <thread>
+
+#include "agent/eviction/story.h"
+#include "agent/workloads/admission.h"
+#include "agent/workloads/booking.h"
+#include "cli/agent_link.h"
+#include "cli/commands.h"
+#include "cli/foreground.h"
+#include "cli/progress.h"
+#include "text/words.h"
+
+namespace allot {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Covers a restart of the agent by its watchdog.
+constexpr Duration kLongestAbsence = 20s;
+constexpr int kNotFound = 127;  // as shells have it
+
+std::string new_token() {
+  std::random_device random;
+  return fmt::format("{:08x}{:08x}", random(), random());
+}
+
+std::string default_name(const std::string& program, const std::string& token) {
+  std::string name;
+  for (const char letter : std::filesystem::path(program).filename().string().substr(0, 40)) {
+    if (is_word({&letter, 1}, name.empty() ? "" : "-_.")) name += letter;
+  }
+  return fmt::format("{}-{}", name.empty() ? "run" : name, token.substr(0, 6));
+}
+
+std::optional<std::string> find_program(const std::string& name) {
+  const char* path = std::getenv("PATH");
+  const auto folders = name.find('/') != std::string::npos
+                           ? std::vector<std::string_view>{"."}
+                           : split(path != nullptr ? path : "/usr/bin:/bin", ":");
+  for (const std::string_view folder : folders) {
+    const auto file = std::filesystem::absolute(std::filesystem::path(folder) / name);
+    std::error_code unreadable;
+    if (::access(file.c_str(), X_OK) == 0 && std::filesystem::is_regular_file(file, unreadable)) {
+      return file.string();
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Account> account_of(const Arguments& arguments) {
+  const auto typed = arguments.last("uid");
+  if (!typed) return std::nullopt;
+  const auto number = to_number<uid_t>(*typed);
+  const passwd* entry = number ? ::getpwuid(*number) : ::getpwnam(typed->c_str());
+  if (entry != nullptr) return Account{entry->pw_uid, entry->pw_gid, entry->pw_name, entry->pw_dir};
+  if (number && *number != static_cast<uid_t>(-1)) return Account{*number, *number};
+  throw bad_input("--uid: there is no user {}; give a user's name or number", quote(*typed));
+}
+
+std::int32_t priority_of(const Arguments& arguments) {
+  const std::string typed = arguments.last("priority").value_or("0");
+  const auto priority = typed == "critical" ? kCriticalPriority : to_number<std::int32_t>(typed);
+  if (priority) return *priority;
+  throw bad_input("--priority: {} is neither a 32-bit whole number nor \"critical\"", quote(typed));
+}
+
+api::RunRequest request_of(const Arguments& arguments, const std::optional<Account>& account) {
+  const Resources requests = resources_of(arguments, "request");
+  const Resources limits = resources_of(arguments, "limit");
+  check_limits(requests, limits);
+  api::RunRequest request;
+  request.set_token(new_token());
+  request.set_name(
+      arguments.last("name").value_or(default_name(arguments.operands()[0], request.token())));
+  check_workload_name(request.name());
+  *request.mutable_requests() = to_quantities(requests);
+  *request.mutable_limits() = to_quantities(limits);
+  request.set_priority(priority_of(arguments));
+  request.set_wait_for_room(arguments.has("wait-for-room"));
+  request.set_uid(account ? account->uid : ::getuid());
+  request.set_gid(account ? account->gid : ::getgid());
+  return request;
+}
+
+// The token makes it safe to ask again when the agent has gone away in the middle.
+api::RunProgress launch(const AgentLink& agent, const api::RunRequest& request) {
+  Instant heard = monotonic_now();
+  for (std::string shown;; std::this_thread::sleep_for(200ms)) {
+    api::RunProgress progress;
+    try {
+      agent.stream("Run", request, progress, std::nullopt, [&] {
+        const std::string& reason = progress.waiting_for();
+        if (!reason.empty() && std::exchange(shown, reason) != reason)
+          tell_progress("waiting for room: " + reason);
+        return true;
+      });
+      return progress;
+    } catch (const Unreachable&) {
+      if (!progress.unit().empty()) return progress;
+      if (!progress.waiting_for().empty()) heard = monotonic_now();
+      if (monotonic_now() - heard > kLongestAbsence) throw;
+    }
+  }
+}
+
+void tell_if_evicted(const AgentLink& agent, const api::RunRequest& request) {
+  try {
+    const auto events = agent.call<api::EventList>("ListEvents", api::Empty{}, 5s);
+    for (const api::Event& event : events.items()) {
+      if (event.token() != request.token() || event.type() != kEvicted) continue;
+      tell_progress(
+          fmt::format("{} was evicted at {}: {}", request.name(), event.time(), event.message()));
+    }
+  } catch (const Error&) {
+    // Without the agent there is nothing to tell, and the command's own outcome stands.
+  }
+}
+
+int run(const Arguments& arguments) {
+  const std::vector<std::string>& command = arguments.operands();
+  if (command.empty()) throw bad_input("no command is given; write 'allot run [flags] -- COMMAND'");
+  const auto account = account_of(arguments);
+  api::RunRequest request = request_of(arguments, account);
+  for (const std::string& entry : arguments.all("env")) {
+    const auto pair = cut(entry, '=');
+    if (!pair || !is_word(pair->first, "_"))
+      throw bad_input("--env: {} is not NAME=value", quote(entry));
+    if (!arguments.has("detach"))
+      ::setenv(std::string(pair->first).c_str(), entry.c_str() + entry.find('=') + 1, 1);
+    request.mutable_service()->add_environment(entry);
+  }
+  const auto program = find_program(command[0]);
+  if (!program) {
+    tell_progress(
+        fmt::format("cannot run {}: command not found, or not executable", quote(command[0])));
+    return kNotFound;
+  }
+  const AgentLink agent{arguments};
+  agent.require_access();
+
+  if (arguments.has("detach")) {
+    api::RunRequest::Service& service = *request.mutable_service();
+    service.set_executable(std::filesystem::path(*program).lexically_normal());
+    service.mutable_arguments()->Assign(command.begin(), command.end());
+    service.set_directory(std::filesystem::current_path());
+    fmt::print("{} is running as {}\n", request.name(), launch(agent, request).unit());
+    return 0;
+  }
+  Foreground child{command, account};
+  struct stat pid_namespace {};
+  ::stat("/proc/self/ns/pid", &pid_namespace);
+  request.mutable_process()->set_pid(child.pid());
+  request.mutable_process()->set_pid_namespace(pid_namespace.st_ino);
+  const api::RunProgress started = launch(agent, request);
+  const int status = child.release(started.oom_score_adjust(), started.scratch_directory());
+  tell_if_evicted(agent, request);
+  exit_like(status);
+}
+
+}  // namespace
+
+Command run_command() {
+  return {
+      {"allot run",
+       "-- COMMAND...",
+       "Run a command as a workload, if there is room for it.\nIt exits 75 if there is none, and "
+       "otherwise as the command does.",
+       {{"name", "NAME", "by default the program's, with a random ending"},
+        {"request", "cpu=1,memory=1Gi", "room to book; within it, the workload is evicted last"},
+        {"limit", "memory=2Gi", "the most cpu, memory, pid or ephemeral-storage that it may use"},
+        {"priority", "0", "the lower is evicted first; \"critical\" (2000000000) never is"},
+        {"wait-for-room", "", "queue until there is room"},
+        {"detach,d", "", "run it as a service, with its output in the journal"},
+        {"uid", "USER", "run it as this user"},
+        {"env", "NAME=value", "set a variable; a service inherits none"},
+        run_dir_flag()}},
+      run};
+}
+
+}  // namespace allot

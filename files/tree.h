@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+// Walks folders whose contents belong to someone else. No walk follows a symbolic link or enters
+// another mount, whatever is renamed under it meanwhile.
+namespace allot {
+
+struct TreeEntry {
+  const std::string& folder;
+  const char* name;
+  std::int64_t bytes;  // on disk; a file with several links counts a part for each
+};
+
+// Visits what is below `top`, down to a depth of some hundreds, until `visit` returns false.
+void walk_tree(const std::string& top, const std::function<bool(const TreeEntry&)>& visit);
+
+// Removes `top` and all below it, at any depth. What cannot be removed is left.
+void remove_tree(const std::string& top);
+
+}  // namespace allot

@@ -1,0 +1,116 @@
+#include "reporters/kubernetes/kubeconfig.h"
+
+#include <google/protobuf/wrappers.pb.h>
+
+#include "api/json.h"
+#include "errors/error.h"
+#include "files/files.h"
+#include "text/words.h"
+#include "yaml/yaml_tree.h"
+
+namespace allot {
+namespace {
+
+std::string text_of(const YamlNode& parent, std::string_view key) {
+  const YamlNode* node = parent.find(key);
+  return node == nullptr ? "" : node->text;
+}
+
+class Kubeconfig {
+ public:
+  explicit Kubeconfig(const std::string& path)
+      : path_(path), documents_(parse_yaml(read_file(path, kLargestYamlFile), path)) {
+    if (documents_.empty() || documents_[0].find("clusters") == nullptr) {
+      throw bad_input("{} lists no clusters, so it is not a kubeconfig", path);
+    }
+  }
+
+  ClusterAccess access() const {
+    const YamlNode& context = entry("context", text_of(documents_[0], "current-context"));
+    const YamlNode& cluster = entry("cluster", text_of(context, "cluster"));
+    const YamlNode& user = entry("user", text_of(context, "user"));
+    ClusterAccess access{server_of(cluster),
+                         token_of(user),
+                         {pem(cluster, "certificate-authority"), pem(user, "client-certificate"),
+                          pem(user, "client-key")}};
+    if (access.token.empty() && (access.tls.certificate.empty() || access.tls.key.empty())) {
+      throw bad_input(
+          "{}:{}: give the user a token, a tokenFile, or a client certificate and key; "
+          "allot runs no credential plugin",
+          path_, user.line);
+    }
+    return access;
+  }
+
+ private:
+  // Without a name, the only one that there is.
+  const YamlNode& entry(const std::string& kind, const std::string& name) const {
+    if (const YamlNode* list = documents_[0].find(kind + "s")) {
+      for (const YamlNode& item : list->children) {
+        const bool meant =
+            name.empty() ? list->children.size() == 1 : text_of(item, "name") == name;
+        if (meant && item.find(kind) != nullptr) return *item.find(kind);
+      }
+    }
+    throw bad_input("{} has no {} named {}; check current-context", path_, kind, quote(name));
+  }
+
+  std::string server_of(const YamlNode& cluster) const {
+    std::string server = text_of(cluster, "server");
+    while (server.ends_with('/')) server.pop_back();
+    constexpr std::string_view kLoopback = "http://127.0.0.1:";
+    const bool local = server.starts_with(kLoopback) &&
+                       to_number<std::uint16_t>(std::string_view(server).substr(kLoopback.size()));
+    if ((!server.starts_with("https://") && !local) ||
+        lower_case(text_of(cluster, "insecure-skip-tls-verify")) == "true") {
+      throw bad_input(
+          "{}:{}: allot always verifies the server; give an https address and its "
+          "certificate-authority, without insecure-skip-tls-verify",
+          path_, cluster.line);
+    }
+    return server;
+  }
+
+  std::string token_of(const YamlNode& user) const {
+    const std::string file = text_of(user, "tokenFile");
+    std::string token{trim(file.empty() ? text_of(user, "token") : read_beside(file))};
+    if (!std::ranges::all_of(token, [](char letter) { return letter > ' ' && letter <= '~'; })) {
+      throw bad_input("{}:{}: the token is not one word of plain ASCII", path_, user.line);
+    }
+    return token;
+  }
+
+  std::string pem(const YamlNode& parent, const std::string& key) const {
+    std::string data;
+    const std::string folded = text_of(parent, key + "-data");
+    for (const std::string_view piece : split(folded, " \n")) data += piece;
+    if (data.empty()) return text_of(parent, key).empty() ? "" : read_beside(text_of(parent, key));
+    google::protobuf::BytesValue decoded;
+    try {
+      from_json(fmt::format("{:?}", data), decoded);  // JSON carries bytes in base64.
+    } catch (const Error&) {
+      throw bad_input("{}:{}: {}-data is not base64", path_, parent.line, key);
+    }
+    return decoded.value();
+  }
+
+  std::string read_beside(const std::string& file) const {
+    return read_file(file.starts_with('/') ? file : fmt::format("{}/{}", parent_of(path_), file),
+                     std::size_t{1} << 20);
+  }
+
+  std::string path_;
+  std::vector<YamlNode> documents_;
+};
+
+}  // namespace
+
+ClusterAccess read_kubeconfig(const std::string& path) {
+  try {
+    return Kubeconfig{path}.access();
+  } catch (const Error& error) {
+    throw Error(Fault::kBadInput, error.what());  // A file that cannot be read is bad settings too.
+  }
+}
+
+}  // namespace allot

@@ -1,0 +1,132 @@
+#include "reporters/kubernetes/reporter.h"
+
+#include <condition_variable>
+#include <mutex>
+#include <random>
+#include <thread>
+
+#include "api/json.h"
+#include "errors/error.h"
+#include "reporters/kubernetes/node_writer.h"
+
+namespace allot {
+namespace {
+
+using namespace std::chrono_literals;
+
+// As kubelet renews its Lease. It is also how soon a deleted Node or resource is back.
+constexpr Duration kCheckEvery = 10s;
+constexpr Duration kFirstRetry = 1s;
+constexpr Duration kLongestRetry = 20s;
+// Writes are paced once a few have come in a row.
+constexpr Duration kWriteSpacing = 200ms;
+constexpr int kBurst = 10;
+// For the report that the agent has stopped.
+constexpr Duration kLastWords = 2s;
+
+class KubernetesReporter final : public Reporter {
+ public:
+  KubernetesReporter(KubernetesTarget target, ReportOutcome outcome)
+      : target_(target),
+        writer_(std::move(target)),
+        outcome_(std::move(outcome)),
+        thread_([this] { run(); }) {}
+
+  ~KubernetesReporter() override {
+    {
+      std::unique_lock lock{mutex_};
+      // A reporter that is only being replaced must not hold up the agent's loop.
+      if (latest_ && !holds(*latest_, "Ready")) {
+        changed_.wait_for(lock, kLastWords, [&] { return written_ == reported_ || failing_; });
+      }
+      closing_ = true;
+    }
+    changed_.notify_all();
+    writer_.abort();
+    thread_.join();
+  }
+
+  bool answers_later() const override { return true; }
+
+  void report(const api::NodeStatus& status) override {
+    // Most changes, such as usage, are nothing to Kubernetes.
+    kubernetes::Node shown;
+    shown.mutable_metadata()->set_name(status.name());
+    *shown.mutable_metadata()->mutable_labels() = status.labels();
+    *shown.mutable_status() = wanted_status(target_, status);
+    if (std::exchange(shown_, canonical_bytes(shown)) == shown_) return;
+    auto copy = std::make_shared<const api::NodeStatus>(status);
+    const std::lock_guard lock{mutex_};
+    latest_ = std::move(copy);
+    ++reported_;
+    changed_.notify_all();
+  }
+
+ private:
+  void run() {
+    std::unique_lock lock{mutex_};
+    Instant not_before = monotonic_now();
+    Instant paced_to = not_before;
+    Duration backoff = kFirstRetry;
+    while (true) {
+      changed_.wait_until(lock, not_before, [&] { return closing_; });
+      changed_.wait_for(lock, kCheckEvery,
+                        [&] { return closing_ || written_ != reported_ || failing_; });
+      if (closing_) return;
+      if (!latest_) continue;
+      const auto status = latest_;
+      const std::uint64_t version = reported_;
+      lock.unlock();
+      const auto problem = attempt(*status);
+      lock.lock();
+      if (closing_) return;
+      outcome_(problem);
+      failing_ = problem.has_value();
+      written_ = version;
+      changed_.notify_all();
+
+      const Instant now = monotonic_now();
+      paced_to = std::max(paced_to, now - kWriteSpacing * kBurst) + kWriteSpacing;
+      not_before = failing_ ? now + writer_.retry_after() + jittered(backoff) : paced_to;
+      backoff = failing_ ? std::min(backoff * 2, kLongestRetry) : kFirstRetry;
+    }
+  }
+
+  std::optional<std::string> attempt(const api::NodeStatus& status) {
+    try {
+      writer_.write(status);
+      return std::nullopt;
+    } catch (const Error& error) {
+      return error.what();
+    }
+  }
+
+  // So that a fleet does not return all at once.
+  Duration jittered(Duration wait) {
+    return Duration{std::uniform_int_distribution{wait.count() / 2, wait.count()}(random_)};
+  }
+
+  KubernetesTarget target_;
+  NodeWriter writer_;
+  ReportOutcome outcome_;
+  std::minstd_rand random_{std::random_device{}()};
+  std::string shown_;
+
+  std::mutex mutex_;  // guards the rest
+  std::condition_variable changed_;
+  std::shared_ptr<const api::NodeStatus> latest_;
+  std::uint64_t reported_ = 0;
+  std::uint64_t written_ = 0;
+  bool failing_ = false;
+  bool closing_ = false;
+  std::thread thread_;
+};
+
+}  // namespace
+
+std::unique_ptr<Reporter> report_to_kubernetes(KubernetesTarget target, ReportOutcome outcome) {
+  read_kubeconfig(target.kubeconfig);
+  return std::make_unique<KubernetesReporter>(std::move(target), std::move(outcome));
+}
+
+}  // namespace allot

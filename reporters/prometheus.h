@@ -1,0 +1,15 @@
+#pragma once
+
+#include <memory>
+
+#include "reporters/reporter.h"
+
+namespace allot {
+
+// Serves /metrics at "127.0.0.1:9810". Throws if it cannot listen there.
+std::unique_ptr<Reporter> serve_metrics(const std::string& address);
+
+// Keeps a file for node_exporter's textfile collector. Throws if its folder is missing.
+std::unique_ptr<Reporter> write_metrics(const std::string& path, ReportOutcome outcome);
+
+}  // namespace allot

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "resources/amount.h"
+
+namespace allot {
+
+// CPU numbers.
+using CpuSet = std::set<int>;
+
+// "0-1,3", as the kernel, kubelet and systemd (which also takes blanks for commas) write it.
+CpuSet parse_cpu_set(std::string_view text);
+std::string format_cpu_set(const CpuSet& cpus);
+
+CpuSet in_both(const CpuSet& left, const CpuSet& right);
+CpuSet without(const CpuSet& all, const CpuSet& taken);
+
+inline Amount cpu_amount(const CpuSet& cpus) {
+  return (1_cpus).scaled(static_cast<std::int64_t>(cpus.size()), 1);
+}
+
+}  // namespace allot

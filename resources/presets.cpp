@@ -1,0 +1,104 @@
+#include "resources/presets.h"
+
+#include <array>
+#include <initializer_list>
+#include <vector>
+
+#include "errors/error.h"
+#include "resources/threshold.h"
+
+namespace allot {
+namespace {
+
+struct Tier {
+  Amount up_to;
+  int basis_points;
+};
+
+Amount tiered(Amount total, std::initializer_list<Tier> tiers) {
+  Amount sum;
+  Amount below;
+  for (const auto& [up_to, basis_points] : tiers) {
+    sum += (std::min(total, up_to) - below).scaled(basis_points, 10'000);
+    below = up_to;
+  }
+  return sum;
+}
+
+Amount tiered_cpu(const Resources& capacity) {
+  return tiered(amount_of(capacity, kCpu),
+                {{1_cpus, 600}, {2_cpus, 100}, {4_cpus, 50}, {Amount::unlimited(), 25}});
+}
+
+Amount tiered_memory(const Resources& capacity) {
+  return tiered(
+      amount_of(capacity, kMemory),
+      {{4_GiB, 2500}, {8_GiB, 2000}, {16_GiB, 1000}, {128_GiB, 600}, {Amount::unlimited(), 200}});
+}
+
+Proposal none(const Resources& /*capacity*/, Amount /*max_pods*/) { return {}; }
+
+Proposal general(const Resources& capacity, Amount /*max_pods*/) {
+  const Amount cpu = amount_of(capacity, kCpu);
+  const Amount memory = amount_of(capacity, kMemory);
+  const Amount pids = amount_of(capacity, kPid);
+  const bool large = Threshold::parse(kMemoryAvailable, "2%").of(memory) > 100_MiB;
+  // The halves bind only in a tiny container, which the default must not leave with nothing.
+  return {.system_reserved = {{kCpu, std::min(100_mcpu + cpu.percent(1), cpu.percent(50))},
+                              {kMemory, std::min(256_MiB + memory.percent(3), memory.percent(25))},
+                              {kPid, std::min(Amount{1000}, pids.percent(50))}},
+          .memory_threshold = large ? "2%" : "100Mi"};
+}
+
+Proposal gke(const Resources& capacity, Amount /*max_pods*/) {
+  const Amount disk = amount_of(capacity, kStorage);
+  const bool tiny = amount_of(capacity, kMemory) < 1_GiB;
+  return {
+      .reserved = {{kCpu, tiered_cpu(capacity)},
+                   {kMemory, tiny ? 255_MiB : tiered_memory(capacity)},
+                   {kStorage, std::min({disk.percent(50), disk.percent(35) + 6_GiB, 100_GiB})}}};
+}
+
+Proposal eks(const Resources& capacity, Amount max_pods) {
+  return {.reserved = {{kCpu, tiered_cpu(capacity)},
+                       {kMemory, 255_MiB + (11_MiB).scaled(max_pods.count(), 1)},
+                       {kStorage, 1_GiB}}};
+}
+
+Proposal aks(const Resources& capacity, Amount max_pods) {
+  const Amount cpu =
+      tiered(amount_of(capacity, kCpu),
+             {{1_cpus, 600}, {2_cpus, 400}, {4_cpus, 200}, {Amount::unlimited(), 100}});
+  const Amount memory = std::min(50_MiB + (20_MiB).scaled(max_pods.count(), 1),
+                                 amount_of(capacity, kMemory).percent(25));
+  return {.reserved = {{kCpu, cpu}, {kMemory, memory}}};
+}
+
+Proposal openshift(const Resources& capacity, Amount /*max_pods*/) {
+  const Amount cpu = tiered(amount_of(capacity, kCpu), {{1_cpus, 600}, {Amount::unlimited(), 120}});
+  return {.system_reserved = {{kCpu, std::max(cpu, 500_mcpu)},
+                              {kMemory, tiered_memory(capacity)},
+                              {kStorage, 1_GiB}}};
+}
+
+constexpr std::array<Preset, 6> kPresets{{
+    {"general", general},
+    {"none", none},
+    {"gke", gke},
+    {"eks", eks},
+    {"aks", aks},
+    {"openshift", openshift},
+}};
+
+}  // namespace
+
+const Preset& find_preset(std::string_view name) {
+  std::vector<std::string_view> names;
+  for (const Preset& preset : kPresets) {
+    if (preset.name == name) return preset;
+    names.push_back(preset.name);
+  }
+  throw bad_input("unknown preset {}; {}", quote(name), did_you_mean(name, names));
+}
+
+}  // namespace allot

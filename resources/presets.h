@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "resources/resource.h"
+
+namespace allot {
+
+inline constexpr Amount kDefaultMaxPods{110};
+
+// What a preset proposes for one machine. A reservation never falls as the machine grows.
+struct Proposal {
+  Resources system_reserved{};
+  Resources reserved{};
+  std::string memory_threshold = "100Mi";
+};
+
+struct Preset {
+  std::string_view name;
+  Proposal (*propose)(const Resources& capacity, Amount max_pods);
+};
+
+// Refuses an unknown name, with the nearest match.
+const Preset& find_preset(std::string_view name);
+
+}  // namespace allot

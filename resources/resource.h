@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "resources/amount.h"
+
+namespace allot {
+
+inline constexpr const char* kCpu = "cpu";
+inline constexpr const char* kMemory = "memory";
+inline constexpr const char* kStorage = "ephemeral-storage";
+inline constexpr const char* kPid = "pid";
+inline constexpr const char* kPods = "pods";
+
+// Amounts by resource name.
+using Resources = std::map<std::string, Amount>;
+
+// An absent resource counts as `otherwise`.
+Amount amount_of(const Resources& resources, const std::string& name, Amount otherwise = Amount{});
+void add_to(Resources& total, const Resources& more);
+
+bool is_hugepages(std::string_view name);
+bool is_extended(std::string_view name);
+std::string hugepages_name(Amount page_size);
+
+// The canonical spelling of a resource name. Refuses an unknown one, with the nearest match.
+std::string parse_resource_name(std::string_view text);
+
+// A quantity in the unit of the named resource.
+Amount parse_amount(std::string_view name, std::string_view text);
+
+// The exact, canonical quantity: "14500m", "29196Mi".
+std::string format_amount(std::string_view name, Amount amount);
+
+// Rounded for people, yet still a valid quantity: "28.51Gi".
+std::string format_rounded(std::string_view name, Amount amount);
+
+// "cpu=1,memory=1Gi", forgiving blanks and a trailing comma.
+Resources parse_resources(std::string_view text);
+std::string format_resources(const Resources& resources);
+
+}  // namespace allot

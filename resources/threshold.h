@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "resources/amount.h"
+
+namespace allot {
+
+inline constexpr const char* kMemoryAvailable = "memory.available";
+inline constexpr const char* kDiskAvailable = "nodefs.available";
+inline constexpr const char* kInodesFree = "nodefs.inodesFree";
+inline constexpr const char* kPidAvailable = "pid.available";
+
+// One of kubelet's eviction signals. Refuses an unknown one, with the nearest match.
+std::string parse_signal_name(std::string_view text);
+
+// "12.5%" gives 12.5. Refuses anything outside 0% to 100%.
+float parse_percentage(std::string_view text);
+
+// How little of a signal may be left: a quantity or a percentage of capacity.
+class Threshold {
+ public:
+  static Threshold parse(const std::string& signal, std::string_view text);
+
+  // Zero for "0%" and "100%", which turn the signal off.
+  Amount of(Amount capacity) const;
+  bool is_off() const { return amount_.is_zero() && fraction_ == 0; }
+  const std::string& text() const { return text_; }
+
+ private:
+  std::string text_;
+  Amount amount_;
+  float fraction_ = 0;  // a float32, as in kubelet; exact arithmetic misses its figures
+};
+
+}  // namespace allot

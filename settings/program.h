@@ -1,0 +1,18 @@
+#pragma once
+
+#include <functional>
+
+#include "settings/command_line.h"
+
+namespace allot {
+
+// Runs `body` on the words after the program's name, and turns what it throws into one line on
+// stderr and an exit code.
+int run_program(std::string_view name, int count, char** words,
+                const std::function<int(const std::vector<std::string>&)>& body);
+
+void print_version(std::string_view program);
+// Prints what --help or --version asks for. Returns whether either was given.
+bool answers_by_itself(const Syntax& syntax, const Arguments& arguments);
+
+}  // namespace allot

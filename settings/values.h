@@ -1,0 +1,35 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "text/duration.h"
+
+// The grammar of single settings. Each parser returns the canonical form or refuses the text.
+namespace allot {
+
+bool parse_switch(std::string_view text);
+
+// Seconds, as kubelet writes them, or a duration.
+Duration parse_stop_grace(std::string_view text);
+
+// kubelet's values; "none" gives the empty set.
+std::set<std::string> parse_enforcement(std::string_view text);
+
+// A unit's cgroup: "/system" and "system.slice" both give "/system.slice". "" stays "".
+std::string parse_unit_cgroup(std::string_view text);
+
+std::string parse_workload_slice(std::string_view text);
+std::string parse_node_name(std::string_view text);
+std::string parse_label_name(std::string_view text);
+std::string parse_label_value(std::string_view text);
+// An absolute path. Here and below, "" turns the setting off.
+std::string parse_path(std::string_view text);
+// An http or https URL stays as it is; anything else is a path.
+std::string parse_file_or_url(std::string_view text);
+// "127.0.0.1:9810" or "[::1]:9810".
+std::string parse_address(std::string_view text);
+std::string parse_resource_prefix(std::string_view text);
+
+}  // namespace allot

@@ -1,0 +1,113 @@
+#include "systemd/bus_message.h"
+
+#include <systemd/sd-bus.h>
+
+#include "systemd/event_loop.h"
+
+namespace allot {
+namespace {
+
+class Writer {
+ public:
+  explicit Writer(sd_bus_message* message) : message_(message) {}
+
+  template <typename... Values>
+  void add(const char* signature, Values... values) {
+    check(sd_bus_message_append(message_, signature, values...));
+  }
+
+  template <typename Fill>
+  void nest(char type, const char* contents, const Fill& fill) {
+    check(sd_bus_message_open_container(message_, type, contents));
+    fill();
+    check(sd_bus_message_close_container(message_));
+  }
+
+  template <typename Fill>
+  void property(const char* name, const char* type, const Fill& fill) {
+    nest('r', "sv", [&] {
+      add("s", name);
+      nest('v', type, fill);
+    });
+  }
+
+  void text_property(const char* name, const std::string& text) {
+    add("(sv)", name, "s", text.c_str());
+  }
+
+  void texts(const std::vector<std::string>& list) {
+    nest('a', "s", [&] {
+      for (const std::string& text : list) add("s", text.c_str());
+    });
+  }
+
+  void limit(Property which, const Limit& limit) {
+    if (which == Property::kAllowedCpus) {
+      std::vector<std::uint8_t> mask(limit.cpus.empty() ? 0 : *limit.cpus.rbegin() / 8 + 1);
+      for (const int cpu : limit.cpus) mask[cpu / 8] |= 1U << (cpu % 8U);
+      property(info(which).bus_name, "ay", [&] {
+        check(sd_bus_message_append_array(message_, 'y', mask.data(), mask.size()));
+      });
+      return;
+    }
+    // A quota travels as microseconds of CPU time per second.
+    const Amount amount = limit.amount.scaled(which == Property::kCpuQuota ? 1000 : 1, 1);
+    add("(sv)", info(which).bus_name, "t",
+        amount.is_unlimited() ? UINT64_MAX : static_cast<std::uint64_t>(amount.count()));
+  }
+
+  void service(const ServiceCommand& command) {
+    // With Type=exec the job fails if the command cannot be started.
+    text_property("Type", "exec");
+    text_property("WorkingDirectory", command.directory);
+    if (command.uid != 0) {
+      text_property("User", std::to_string(command.uid));
+      text_property("Group", std::to_string(command.gid));
+    }
+    add("(sv)", "OOMScoreAdjust", "i", command.oom_score_adjust);
+    property("Environment", "as", [&] { texts(command.environment); });
+    property("ExecStartEx", "a(sasas)", [&] {
+      nest('a', "(sasas)", [&] {
+        nest('r', "sasas", [&] {
+          add("s", command.executable.c_str());
+          texts(command.arguments);
+          texts({"no-env-expand"});
+        });
+      });
+    });
+  }
+
+ private:
+  static void check(int result) { checked(result, "cannot write a message to systemd"); }
+
+  sd_bus_message* message_;
+};
+
+}  // namespace
+
+void append_limits(sd_bus_message* message, const Limits& limits) {
+  Writer out{message};
+  out.nest('a', "(sv)", [&] {
+    for (const auto& [property, limit] : limits) out.limit(property, limit);
+  });
+}
+
+void append_transient_unit(sd_bus_message* message, const TransientUnit& unit) {
+  Writer out{message};
+  out.nest('a', "(sv)", [&] {
+    out.text_property("Description", unit.description);
+    out.text_property("Slice", unit.slice);
+    out.text_property("CollectMode", "inactive-or-failed");
+    out.add("(sv)", "MemoryAccounting", "b", 1);
+    out.add("(sv)", "TasksAccounting", "b", 1);
+    for (const auto& [property, limit] : unit.limits) out.limit(property, limit);
+    if (unit.service) {
+      out.service(*unit.service);
+    } else {
+      out.add("(sv)", "PIDs", "au", 1, static_cast<std::uint32_t>(unit.pid));
+    }
+  });
+  out.add("a(sa(sv))", 0);
+}
+
+}  // namespace allot

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "systemd/service_manager.h"
+
+struct sd_bus_message;
+
+// Writes allot's types as the arguments of systemd's D-Bus methods.
+namespace allot {
+
+// a(sv)
+void append_limits(sd_bus_message* message, const Limits& limits);
+
+// a(sv)a(sa(sv))
+void append_transient_unit(sd_bus_message* message, const TransientUnit& unit);
+
+}  // namespace allot

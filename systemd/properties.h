@@ -1,0 +1,66 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "resources/cpu_set.h"
+
+// The resource-control properties of a unit that allot sets.
+namespace allot {
+
+enum class Property {
+  kMemoryMax,
+  kMemoryHigh,
+  kMemoryMin,
+  kMemoryLow,
+  kMemorySwapMax,
+  kCpuWeight,
+  kCpuQuota,
+  kAllowedCpus,
+  kTasksMax,
+};
+
+// A property's value: CPU numbers for AllowedCPUs, otherwise bytes, millicores, tasks or a weight.
+struct Limit {
+  Amount amount{};
+  CpuSet cpus{};
+  bool operator==(const Limit& other) const = default;
+};
+
+using Limits = std::map<Property, Limit>;
+
+struct PropertyInfo {
+  Property property;
+  const char* name;         // in a unit file
+  const char* bus_name;     // on D-Bus
+  const char* kernel_file;  // in the unit's cgroup
+};
+
+std::span<const PropertyInfo> all_properties();
+const PropertyInfo& info(Property property);
+std::optional<Property> find_property(std::string_view name);
+
+// What the property is when nobody sets it. Every other value is stricter.
+Limit unset(Property property);
+Limit value_or_unset(const Limits& limits, Property property);
+
+// The lower ceiling, the higher protection, or the CPUs in both (failing that, `theirs`).
+Limit stricter(Property property, const Limit& ours, const Limit& theirs);
+
+// Equal once systemd and the kernel have rounded them, to pages and to whole percents of a CPU.
+bool equivalent(Property property, const Limit& left, const Limit& right);
+
+// What percentages in a unit file refer to.
+struct Totals {
+  Amount memory;
+  Amount tasks;
+};
+
+// A unit file's syntax. Text that systemd would ignore gives nothing.
+std::optional<Limit> parse_limit(Property property, std::string_view text, const Totals& totals);
+std::string format_limit(Property property, const Limit& limit);
+
+}  // namespace allot

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "errors/error.h"
+#include "systemd/properties.h"
+
+namespace allot {
+
+using Outcome = std::optional<Error>;
+using Done = std::function<void(const Outcome&)>;
+
+struct ServiceCommand {
+  std::string executable;
+  std::vector<std::string> arguments;  // from argv[0] on, passed exactly as they are
+  std::vector<std::string> environment;
+  std::string directory;
+  uid_t uid = 0;
+  gid_t gid = 0;
+  int oom_score_adjust = 0;
+};
+
+// A unit that systemd forgets when it ends: a service, or else a scope around `pid`.
+struct TransientUnit {
+  std::string name;
+  std::string description;
+  std::string slice;
+  Limits limits;
+  std::optional<ServiceCommand> service{};
+  pid_t pid = 0;
+};
+
+// What allot asks of systemd. No call waits or throws: `done` runs later, on the event loop, when
+// the change or the job is complete.
+class ServiceManager {
+ public:
+  virtual ~ServiceManager() = default;
+
+  // While it is, its generated files are incomplete.
+  virtual bool is_reloading() = 0;
+
+  // 252, say; nothing if it did not answer.
+  virtual void ask_version(std::function<void(std::optional<int>)> done) = 0;
+  // Sets runtime properties, all at once.
+  virtual void set_limits(const std::string& unit, const Limits& limits, Done done) = 0;
+  virtual void start(const std::string& unit, Done done) = 0;
+  virtual void start_transient(const TransientUnit& unit, Done done) = 0;
+  // A unit that is already gone counts as stopped.
+  virtual void stop(const std::string& unit, Done done) = 0;
+  virtual void kill(const std::string& unit, int signal, Done done) = 0;
+  virtual void reload(Done done) = 0;
+};
+
+}  // namespace allot

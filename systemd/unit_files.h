@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "systemd/properties.h"
+
+// Reads unit files and drop-ins where systemd would. Asking systemd is no use here: a runtime
+// property hides whatever the files beneath it say.
+namespace allot {
+
+// The drop-in through which the generator brings the last limits back at boot.
+inline constexpr std::string_view kBootDropIn = "00-allot.conf";
+
+// The "Key=value" lines of a unit file, in order.
+std::vector<std::pair<std::string, std::string>> parse_unit_file(std::string_view text);
+
+struct UnitFiles {
+  Limits configured;                        // by the unit file and the lasting drop-ins
+  std::map<Property, std::string> sources;  // the file behind each of those
+  Limits runtime;                           // by SetUnitProperties, from allot or anyone else
+  Limits boot;                              // by kBootDropIn
+};
+
+// `root` is "" for the real machine. `totals` is called only for a percentage.
+UnitFiles read_unit_files(const std::string& root, const std::string& unit,
+                          const std::function<Totals()>& totals);
+
+// Where systemd keeps a runtime property, and a transient unit.
+std::string runtime_drop_in(const std::string& root, const std::string& unit, Property property);
+std::string transient_unit_file(const std::string& root, std::string_view unit);
+
+// "a-b.slice" lives at "/a.slice/a-b.slice".
+std::string slice_cgroup(std::string_view slice);
+
+}  // namespace allot

@@ -1,0 +1,163 @@
+// Workloads for the test machine, linked statically so that they start quickly under emulation.
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <chrono>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <map>
+#include <string>
+#include <thread>
+#include <vector>
+
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+using Words = std::vector<std::string>;
+constexpr std::size_t kMiB = std::size_t{1} << 20U;
+std::array<char, kMiB> block;
+
+[[noreturn]] void rest() {
+  while (true) ::pause();
+}
+
+char* take(std::size_t mebibytes) {
+  void* memory =
+      ::mmap(nullptr, mebibytes * kMiB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) std::abort();
+  auto* bytes = static_cast<char*>(memory);
+  for (std::size_t at = 0; at < mebibytes * kMiB; at += 4096) bytes[at] = 1;
+  return bytes;
+}
+
+// At `rate` MiB a second, or as fast as it can at 0.
+[[noreturn]] void leak(int rate, std::size_t most) {
+  auto next = Clock::now();
+  for (std::size_t taken = 0; taken < most; ++taken) {
+    take(1);
+    if (rate > 0) std::this_thread::sleep_until(next += std::chrono::microseconds{1s} / rate);
+  }
+  rest();
+}
+
+void hold(const Words& words) {
+  take(std::stoul(words.at(0)));
+  rest();
+}
+
+void stubborn(const Words& words) {
+  std::signal(SIGTERM, SIG_IGN);
+  hold(words);
+}
+
+void fork_leak(const Words& words) {
+  while (::fork() != 0) std::this_thread::sleep_for(40ms);
+  hold(words);
+}
+
+void cycle(const Words& words) {
+  take(std::stoul(words.at(0)));
+  const std::size_t more = std::stoul(words.at(1)) - std::stoul(words.at(0));
+  while (true) {
+    char* memory = take(more);
+    std::this_thread::sleep_for(1s);
+    ::munmap(memory, more * kMiB);
+    std::this_thread::sleep_for(2s);
+  }
+}
+
+void bomb(const Words& /*words*/) {
+  while (true) std::this_thread::sleep_for(::fork() < 0 ? 1s : 200ms);
+}
+
+void spin(const Words& words) {
+  for (int more = std::stoi(words.at(0)) - 1; more > 0 && ::fork() != 0; --more) {
+  }
+  while (true) Clock::now();
+}
+
+// Reads a file over and over for some seconds, and prints how many MiB that came to.
+void reread(const Words& words) {
+  const int file = ::open(words.at(0).c_str(), O_RDONLY);
+  const auto end = Clock::now() + std::chrono::seconds{std::stoi(words.at(1))};
+  std::size_t bytes = 0;
+  while (file >= 0 && Clock::now() < end) {
+    const ssize_t got = ::read(file, block.data(), block.size());
+    bytes += got > 0 ? got : ::lseek(file, 0, SEEK_SET);
+  }
+  std::printf("%zu\n", bytes / kMiB);
+}
+
+// Holds some MiB, and keeps touching a mapped file that does not fit beside them.
+void thrash(const Words& words) {
+  take(std::stoul(words.at(0)));
+  const int file = ::open(words.at(1).c_str(), O_RDONLY);
+  const off_t size = ::lseek(file, 0, SEEK_END);
+  void* mapped = ::mmap(nullptr, size, PROT_READ, MAP_SHARED, file, 0);
+  ::madvise(mapped, size, MADV_RANDOM);
+  while (true) static_cast<void>(static_cast<volatile char*>(mapped)[std::rand() % size]);
+}
+
+std::string scratch() {
+  const char* folder = std::getenv("ALLOT_SCRATCH");
+  return folder != nullptr ? folder : ".";
+}
+
+void fill(const Words& words) {
+  const int file = ::open((scratch() + "/filler").c_str(), O_WRONLY | O_CREAT, 0600);
+  for (int left = std::stoi(words.at(0)); left > 0 && ::write(file, block.data(), kMiB) > 0;
+       --left) {
+    std::this_thread::sleep_for(30ms);
+  }
+  rest();
+}
+
+void litter(const Words& words) {
+  for (int left = std::stoi(words.at(0)); left > 0; --left) {
+    ::mknod((scratch() + "/" + std::to_string(left)).c_str(), S_IFREG | 0600, 0);
+    std::this_thread::sleep_for(1ms);
+  }
+  rest();
+}
+
+// Prints the monotonic time at which the number in a file first reaches a level.
+void cross(const Words& words) {
+  const int file = ::open(words.at(0).c_str(), O_RDONLY);
+  std::array<char, 32> text{};
+  while (::pread(file, text.data(), text.size() - 1, 0) > 0 &&
+         std::atoll(text.data()) < std::stoll(words.at(1))) {
+    std::this_thread::sleep_for(1ms);
+  }
+  std::printf("%f\n", std::chrono::duration<double>(Clock::now().time_since_epoch()).count());
+}
+
+}  // namespace
+
+int main(int count, char** arguments) {
+  const std::map<std::string, void (*)(const Words&)> modes{
+      {"hold", hold},
+      {"stubborn", stubborn},
+      {"leak",
+       [](const Words& words) {
+         leak(std::stoi(words.at(0)), words.size() > 1 ? std::stoul(words[1]) : SIZE_MAX);
+       }},
+      {"fork-leak", fork_leak},
+      {"cycle", cycle},
+      {"bomb", bomb},
+      {"spin", spin},
+      {"reread", reread},
+      {"thrash", thrash},
+      {"fill", fill},
+      {"litter", litter},
+      {"cross", cross},
+  };
+  if (count < 2) rest();  // as a container's pause program
+  modes.at(arguments[1])({arguments + 2, arguments + count});
+}

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <string_view>
+
+namespace allot {
+
+using Duration = std::chrono::microseconds;
+// A moment on the monotonic clock. Decisions take it as an argument.
+using Instant = std::chrono::time_point<std::chrono::steady_clock, Duration>;
+
+inline Instant monotonic_now() {
+  return std::chrono::time_point_cast<Duration>(std::chrono::steady_clock::now());
+}
+
+// Go's form, which kubelet uses: "90s", "1m30s", "1.5h", "0". At most a year.
+Duration parse_duration(std::string_view text);
+
+// "1m30s", or "250ms" below a second.
+std::string format_duration(Duration duration);
+
+}  // namespace allot

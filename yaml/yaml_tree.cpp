@@ -1,0 +1,167 @@
+#include "yaml/yaml_tree.h"
+
+#include <yaml-cpp/eventhandler.h>
+#include <yaml-cpp/exceptions.h>
+#include <yaml-cpp/parser.h>
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <set>
+#include <sstream>
+
+#include "errors/error.h"
+
+namespace allot {
+namespace {
+
+using Type = YamlNode::Type;
+
+// Builds the tree from the parser's events, so that a limit stops the parse as it is crossed.
+class TreeBuilder final : public YAML::EventHandler {
+ public:
+  explicit TreeBuilder(const std::string& file) : file_(file) {}
+  std::vector<YamlNode> documents() && { return std::move(documents_); }
+
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    // yaml-cpp starts documents forever at a token that it cannot place, such as a stray comma.
+    if (mark.pos == last_start_) throw refusal(mark.line + 1, "stray text; check the YAML syntax");
+    last_start_ = mark.pos;
+    anchors_.clear();
+  }
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    open({.line = mark.line + 1}, anchor);
+    close();
+  }
+  void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                const std::string& value) override {
+    open({.type = Type::kScalar, .line = mark.line + 1, .text = value}, anchor);
+    close();
+  }
+  void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    const auto found = anchors_.find(anchor);
+    if (found == anchors_.end()) throw refusal(mark.line + 1, "an alias is inside its own anchor");
+    count(found->second, open_.size(), mark.line + 1);
+    attach(found->second);
+  }
+  void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                       YAML::EmitterStyle::value /*style*/) override {
+    open({.type = Type::kList, .line = mark.line + 1}, anchor);
+  }
+  void OnSequenceEnd() override { close(); }
+  void OnMapStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                  YAML::EmitterStyle::value /*style*/) override {
+    open({.type = Type::kMap, .line = mark.line + 1}, anchor);
+  }
+  void OnMapEnd() override { close(); }
+
+  Error refusal(int line, std::string_view reason) const {
+    return bad_input("{}:{}: {}", file_, line, reason);
+  }
+
+ private:
+  struct OpenNode {
+    YamlNode node;
+    YAML::anchor_t anchor;
+    std::optional<YamlNode> key{};  // read, and waiting for its value
+    std::set<std::string> keys{};
+    std::vector<YamlNode> merged{};
+  };
+
+  void count(const YamlNode& node, std::size_t depth, int line) {
+    if (depth >= kDeepestYaml) {
+      throw refusal(line, fmt::format("nested deeper than the limit of {} levels", kDeepestYaml));
+    }
+    text_ += node.text.size() + node.key.size();
+    if (++nodes_ > kMostYamlNodes || text_ > kMostYamlText) {
+      throw refusal(line,
+                    fmt::format("more than the limit of {} values or {} KiB of text, counting "
+                                "what aliases expand to",
+                                kMostYamlNodes, kMostYamlText >> 10));
+    }
+    for (const YamlNode& child : node.children) count(child, depth + 1, line);
+  }
+
+  void open(YamlNode node, YAML::anchor_t anchor) {
+    count(node, open_.size(), node.line);
+    open_.push_back({std::move(node), anchor});
+  }
+
+  void close() {
+    OpenNode done = std::move(open_.back());
+    open_.pop_back();
+    for (YamlNode& entry : done.merged) {
+      if (done.keys.insert(entry.key).second) done.node.children.push_back(std::move(entry));
+    }
+    if (done.anchor != YAML::NullAnchor) anchors_[done.anchor] = done.node;
+    attach(std::move(done.node));
+  }
+
+  void attach(YamlNode node) {
+    if (open_.empty()) {
+      documents_.push_back(std::move(node));
+      return;
+    }
+    OpenNode& parent = open_.back();
+    if (parent.node.type == Type::kList) {
+      parent.node.children.push_back(std::move(node));
+    } else if (const auto key = std::exchange(parent.key, std::nullopt)) {
+      add_entry(parent, *key, std::move(node));
+    } else {
+      parent.key = std::move(node);
+    }
+  }
+
+  void add_entry(OpenNode& map, const YamlNode& key, YamlNode value) const {
+    if (key.type != Type::kScalar) throw refusal(key.line, "a key must be plain text");
+    if (key.text == "<<") {
+      const auto sources = value.type == Type::kList ? value.children : std::vector{value};
+      for (const YamlNode& source : sources) {
+        if (source.type != Type::kMap) throw refusal(key.line, "\"<<\" takes a map to merge");
+        map.merged.insert(map.merged.end(), source.children.begin(), source.children.end());
+      }
+      return;
+    }
+    if (!map.keys.insert(key.text).second) {
+      throw refusal(key.line, fmt::format("{} is already given on line {}; keep one",
+                                          quote(key.text), map.node.find(key.text)->line));
+    }
+    value.key = key.text;
+    value.line = key.line;
+    map.node.children.push_back(std::move(value));
+  }
+
+  const std::string& file_;
+  std::vector<YamlNode> documents_;
+  std::vector<OpenNode> open_;
+  std::map<YAML::anchor_t, YamlNode> anchors_;
+  std::size_t nodes_ = 0;
+  std::size_t text_ = 0;
+  int last_start_ = -1;
+};
+
+}  // namespace
+
+const YamlNode* YamlNode::find(std::string_view child_key) const {
+  const auto found = std::ranges::find(children, child_key, &YamlNode::key);
+  return found == children.end() ? nullptr : &*found;
+}
+
+std::vector<YamlNode> parse_yaml(const std::string& text, const std::string& file) {
+  TreeBuilder builder{file};
+  std::istringstream stream{text};
+  try {
+    YAML::Parser parser{stream};
+    while (parser.HandleNextDocument(builder)) {
+    }
+  } catch (const YAML::Exception& error) {
+    throw builder.refusal(error.mark.line + 1,
+                          fmt::format("not valid YAML ({}); check the quotes, brackets and "
+                                      "indentation, which takes spaces and no tabs",
+                                      quote(error.msg)));
+  }
+  return std::move(builder).documents();
+}
+
+}  // namespace allot

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace allot {
+
+// The limits on a file that users write. Nodes and text are counted after aliases are expanded.
+inline constexpr std::size_t kLargestYamlFile = std::size_t{256} << 10;
+inline constexpr std::size_t kDeepestYaml = 32;
+inline constexpr std::size_t kMostYamlNodes = 20'000;
+inline constexpr std::size_t kMostYamlText = std::size_t{1} << 20;
+
+// A YAML or JSON value that remembers its line.
+struct YamlNode {
+  enum class Type { kNull, kScalar, kList, kMap };
+
+  Type type = Type::kNull;
+  int line = 0;
+  std::string key{};   // in its parent, if that is a map
+  std::string text{};  // of a scalar
+  std::vector<YamlNode> children{};
+
+  const YamlNode* find(std::string_view child_key) const;
+};
+
+// Every document in `text`, with aliases and "<<" expanded. Refuses a repeated key and input past
+// the limits above, naming `file` and the line.
+std::vector<YamlNode> parse_yaml(const std::string& text, const std::string& file);
+
+}  // namespace allot
