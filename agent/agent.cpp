@@ -1,6 +1,9 @@
 #include "agent/agent.h"
 
 #include "agent/report/describe.h"
+#include "api/json.h"
+#include "files/files.h"
+#include "reporters/status_file.h"
 #include "systemd/bus_manager.h"
 #include "systemd/journal.h"
 
@@ -18,6 +21,18 @@ constexpr Duration kBetweenSteps = 200ms;
 constexpr Duration kAfterFailure = 2s;
 constexpr Duration kLongestStop = 5s;
 constexpr int kOldestSystemd = 252;
+
+// The last agent's report is only a hint, so one that cannot be read is passed over.
+void recall_usage(const std::string& run_dir, Warden& warden) {
+  const auto text = read_if_present(status_file_path(run_dir));
+  if (!text) return;
+  api::NodeStatus last;
+  from_json(*text, last);
+  EarlierUsage earlier;
+  for (const api::Workload& one : last.workloads())
+    earlier[one.unit()] = from_quantities(one.usage());
+  if (!last.limits().empty()) warden.recall(std::move(earlier));
+}
 
 }  // namespace
 
@@ -47,6 +62,7 @@ Agent::Agent(EventLoop& loop, const Arguments& arguments, const Places& places)
     enforcer_.emplace(loop, *manager_, ledger_, disk_, survey_.machine(), places.state_dir,
                       [this] { reconcile_.fire_within(hold_.more_steps ? kBetweenSteps : 0us); });
   }
+  run_guarded([&] { recall_usage(places.run_dir, warden_); });
   survey();
   order_warden();
   sample();

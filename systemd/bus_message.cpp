@@ -86,9 +86,12 @@ class Writer {
 }  // namespace
 
 void append_limits(sd_bus_message* message, const Limits& limits) {
+  // systemd lists drop-ins as it writes them, and wants a daemon-reload unless that list is sorted.
+  std::map<std::string_view, Property> by_name;
+  for (const auto& [property, limit] : limits) by_name[info(property).name] = property;
   Writer out{message};
   out.nest('a', "(sv)", [&] {
-    for (const auto& [property, limit] : limits) out.limit(property, limit);
+    for (const auto& [name, property] : by_name) out.limit(property, limits.at(property));
   });
 }
 

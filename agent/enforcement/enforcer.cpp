@@ -13,7 +13,7 @@ Limits targets_for(const UnitState& unit, const Limits& wanted) {
   Limits targets;
   for (const auto& [property, record] : unit.records) {
     const Limit ours = value_or_unset(wanted, property);
-    if (!record.held && ours == unset(property)) continue;
+    if (!record.held && !wanted.contains(property)) continue;
     const bool as_given = property == Property::kMemoryMax && wanted.contains(property);
     targets[property] = as_given ? ours : stricter(property, ours, unit.administrators(property));
   }
@@ -32,6 +32,17 @@ bool kernel_holds(const UnitState& unit, Property property, const Limit& target)
 // These move with the workloads, while the others draw the line.
 bool is_passing(Property property) {
   return property == Property::kMemoryHigh || property == Property::kMemoryLow;
+}
+
+// A new drop-in that sorts before an older one leaves the unit marked NeedDaemonReload.
+bool disorders_drop_ins(const Limits& runtime, const Limits& changes) {
+  for (const auto& [added, limit] : changes) {
+    for (const auto& [present, other] : runtime) {
+      if (!runtime.contains(added) && std::string_view(info(added).name) < info(present).name)
+        return true;
+    }
+  }
+  return false;
 }
 
 std::string describe(const Limits& limits) {
@@ -126,8 +137,10 @@ std::optional<Shortfall> Enforcer::apply_unit(const std::string& cgroup, const L
   confirmed_.erase(cgroup);
   tried_[cgroup] = changes;
   // The limits come first, so that the slice never runs without them.
-  write(cgroup, changes, [this, cgroup, start](const Outcome& error) {
+  const bool disorders = disorders_drop_ins(unit.files.runtime, changes);
+  write(cgroup, changes, [this, cgroup, start, disorders](const Outcome& error) {
     if (start && !error) manager_.start(unit_of(cgroup), counted());
+    if (disorders && !error) manager_.reload([](const Outcome& /*error*/) {});
   });
   if (std::ranges::all_of(missing, [](const auto& entry) { return is_passing(entry.first); })) {
     return std::nullopt;

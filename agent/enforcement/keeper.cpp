@@ -54,8 +54,7 @@ Hold hold(const Settings& settings, const Allocation& allocation, const Load& lo
     result.has_tripwire = limits.erase(Property::kMemoryHigh) > 0;
     if (result.has_tripwire && load.wants_tripwire) limits[Property::kMemoryHigh] = {safe.line};
     // A workload's own protection counts only up to its slice's.
-    if (!load.requests.is_zero())
-      limits[Property::kMemoryLow] = {std::min(load.requests, safe.line)};
+    limits[Property::kMemoryLow] = {std::min(load.requests, safe.line)};
   }
   result.shortfall = enforcer.apply(wanted, slice);
   if (!result.shortfall) result.shortfall = ceiling_held;

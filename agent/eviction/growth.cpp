@@ -48,7 +48,10 @@ Amount Growth::observe(const std::vector<Workload>& workloads, Amount resolution
     const auto usage = workload.usage.find(resource_);
     if (usage == workload.usage.end()) continue;
     History& history = next[workload.id] = histories_[workload.id];
-    const Amount rise = last_ ? usage->second - history.sampled.peak() : Amount{};
+    const Amount before = last_      ? history.sampled.peak()
+                          : earlier_ ? amount_of((*earlier_)[workload.unit], resource_)
+                                     : usage->second;
+    const Amount rise = usage->second - before;
     rises.emplace_back(&history, rise);
     total += rise;
     history.sampled.record(usage->second, now);
@@ -63,8 +66,8 @@ Amount Growth::observe(const std::vector<Workload>& workloads, Amount resolution
     history->score = history->score * old + real(rise) * fresh;
   histories_ = std::move(next);
   resolution_ = resolution;
-  last_ = now;
-  return total;
+  earlier_.reset();
+  return std::exchange(last_, now) ? total : Amount{};
 }
 
 Amount Growth::score(std::uint64_t id) const {

@@ -27,6 +27,9 @@ class PeakWindow {
   Amount last_;
 };
 
+// What each unit used when the last agent last reported.
+using EarlierUsage = std::map<std::string, Resources>;
+
 class Growth {
  public:
   explicit Growth(std::string resource) : resource_(std::move(resource)) {}
@@ -34,6 +37,8 @@ class Growth {
   // Returns how much the workloads grew together. What is there at the first look has not grown.
   Amount observe(const std::vector<Workload>& workloads, Amount resolution, Instant now);
 
+  // Before the first look: lets that one tell who grew while no agent was watching.
+  void recall(EarlierUsage earlier) { earlier_ = std::move(earlier); }
   // Zero unless the workload is growing.
   Amount score(std::uint64_t id) const;
 
@@ -54,6 +59,7 @@ class Growth {
   std::unordered_map<std::uint64_t, History> histories_;
   Amount resolution_;
   std::optional<Instant> last_;
+  std::optional<EarlierUsage> earlier_;
 };
 
 // Whether the workloads or something else made the most recent growth.

@@ -24,6 +24,9 @@ class Judge {
   bool set_rules(EvictionRules rules);
   const EvictionRules& rules() const { return rules_; }
 
+  void recall(const EarlierUsage& earlier) {
+    for (auto& [resource, growth] : growth_) growth.recall(earlier);
+  }
   // `scan` is the workloads, if they were read along with the readings.
   void observe(const Readings& readings, std::optional<std::vector<Workload>> scan, Instant now);
 

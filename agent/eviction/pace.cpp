@@ -45,8 +45,7 @@ void Pace::observe(const EvictionRules& rules, const Readings& readings, Amount 
                                           : static_cast<double>(rise.count()) /
                                                 static_cast<double>((now - *last_).count());
   if (distance(used, used_) >= resolution.percent(25) || distance(tasks, tasks_) >= kTaskStep) {
-    calm_ = std::clamp(time_to_fill(std::min(slice_room_, machine_room_)) / 4, kWhileMoving,
-                       kWhileStill / 2);
+    calm_ = std::clamp(time_to_fill(room()) / 4, kWhileMoving, kWhileStill / 2);
   } else {
     calm_ = std::clamp(calm_ * 2, kWhileMoving, kWhileEmpty);
   }
@@ -61,8 +60,7 @@ void Pace::observe_stillness() {
 }
 
 bool Pace::is_news(const Glance& before, const Glance& now) const {
-  const Amount step =
-      std::min(resolution_.percent(25), std::max(std::min(slice_room_, machine_room_), 256_KiB));
+  const Amount step = std::min(resolution_.percent(25), std::max(room(), 256_KiB));
   return distance(before.charged, now.charged) >= step ||
          distance(before.available, now.available) >= std::max(step, machine_room_.percent(25)) ||
          distance(before.tasks, now.tasks) >= kTaskStep ||
@@ -72,9 +70,9 @@ bool Pace::is_news(const Glance& before, const Glance& now) const {
 
 // Half the time that the present growth needs to reach the nearer line.
 Duration Pace::until_reached() const {
-  const Amount room = std::min({slice_room_, machine_room_, 1024_GiB});
-  if (bytes_per_microsecond_ == 0 || room.is_zero()) return Duration::max();
-  const double microseconds = static_cast<double>(room.count()) / bytes_per_microsecond_ / 2;
+  const Amount left = std::min(room(), 1024_GiB);
+  if (bytes_per_microsecond_ == 0 || left.is_zero()) return Duration::max();
+  const double microseconds = static_cast<double>(left.count()) / bytes_per_microsecond_ / 2;
   return std::max(Duration{static_cast<std::int64_t>(microseconds)}, kSoonest);
 }
 
@@ -83,14 +81,13 @@ Duration Pace::until_next_glance(bool has_workloads, bool has_tripwire) const {
   Duration wait = std::min({calm_, kWhileStill, until_reached()});
   // Nothing brakes a workload on its way to the machine's threshold.
   if (!has_tripwire || machine_room_ < slice_room_) {
-    const Amount room = std::min(machine_room_, slice_room_);
-    wait = std::min(wait, std::max(time_to_fill(room + margin_.percent(50)) / 2, Duration{25ms}));
+    wait = std::min(wait, std::max(time_to_fill(room() + margin_.percent(50)) / 2, Duration{25ms}));
   }
   return wait;
 }
 
 Duration Pace::hush() const {
-  const Duration wait = time_to_fill(std::min(slice_room_, machine_room_) + 32_MiB);
+  const Duration wait = time_to_fill(room() + 32_MiB);
   return std::min({wait, kLongestHush, until_reached()});
 }
 

@@ -13,6 +13,10 @@ class Pace {
                Instant now);
   void observe_stillness();
 
+  // At the last look: the workloads' memory, and how much more reaches the nearer line.
+  Amount used() const { return used_; }
+  Amount room() const { return std::min(slice_room_, machine_room_); }
+
   bool is_news(const Glance& before, const Glance& now) const;
   Duration until_next_glance(bool has_workloads, bool has_tripwire) const;
   // How long to ignore the tripwire, which page cache alone trips thousands of times a second.

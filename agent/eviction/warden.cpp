@@ -71,7 +71,8 @@ void Warden::aim() {
 
 void Warden::glance() {
   timer_.fire_in(kWhileAlarmed);  // in case the glance fails
-  const bool timed = !judge_.alarms().empty() || is_near_line(orders_.rules, readings_);
+  const bool timed = !judge_.alarms().empty() || is_near_line(orders_.rules, readings_) ||
+                     pressures() != std::get<0>(told_);
   if (scan_owed_ || pace_.is_news(glanced_, sensors_.glance()) ||
       (timed && monotonic_now() - looked_at_ >= kWhileAlarmed)) {
     look();
@@ -82,7 +83,6 @@ void Warden::glance() {
 }
 
 void Warden::look(Scan scan) {
-  const auto before = std::tuple{pressures(), helpless_, ids_of(judge_.workloads())};
   try {
     glanced_ = sensors_.glance();
     looked_at_ = monotonic_now();
@@ -90,7 +90,8 @@ void Warden::look(Scan scan) {
     const bool outdated =
         census_ && census_->is_outdated(readings_, judge_.resolution(kMemory), looked_at_);
     const bool scans =
-        census_ && (scan == Scan::kNow || (outdated && census_->rest(looked_at_) == Duration{}));
+        census_ && (scan == Scan::kNow ||
+                    (outdated && (census_->rest(looked_at_) == Duration{} || is_closing_in())));
     scan_owed_ = outdated && !scans;
     observe(scans);
     respond(scans);
@@ -102,7 +103,8 @@ void Warden::look(Scan scan) {
   }
   review_tripwire(monotonic_now());
   schedule();
-  if (before != std::tuple{pressures(), helpless_, ids_of(judge_.workloads())}) on_change_();
+  const Outlook outlook{pressures(), helpless_, ids_of(judge_.workloads())};
+  if (std::exchange(told_, outlook) != outlook) on_change_();
 }
 
 Readings Warden::read(Instant now) {
@@ -118,11 +120,20 @@ Readings Warden::read(Instant now) {
   return readings;
 }
 
+// Each time that new highs halve the room, a scan is worth its cost. Otherwise a workload that grew
+// earlier could not be told from the one that crosses the line.
+bool Warden::is_closing_in() const {
+  const Amount risen = readings_.slice_memory() - judge_.sampled_memory_peak();
+  const Amount room = pace_.room() - (readings_.slice_memory() - pace_.used());
+  return room >= judge_.resolution(kMemory) && risen >= room;
+}
+
 void Warden::observe(bool with_scan) {
   std::optional<std::vector<Workload>> workloads;
   if (with_scan) {
     workloads = census_->scan(readings_);
     scan_owed_ = false;
+    if (const auto earlier = std::exchange(earlier_, std::nullopt)) judge_.recall(*earlier);
     // Only a shortage that is there both before and after the scan counts.
     const Readings before = std::exchange(readings_, read(monotonic_now()));
     if (before.slice_memory() < readings_.slice_memory()) readings_.slice = before.slice;

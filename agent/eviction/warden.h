@@ -24,6 +24,7 @@ class Warden {
   Warden(EventLoop& loop, const Machine& machine, ServiceManager& manager, Scratch& scratch,
          EventLog& events, const std::string& state_dir, Action on_change);
 
+  void recall(EarlierUsage earlier) { earlier_ = std::move(earlier); }
   // Looks at once if a line has moved.
   void order(WardenOrders orders);
   enum class Scan { kIfOutdated, kNow };
@@ -42,9 +43,13 @@ class Warden {
   std::map<std::string, std::string> pressures() const;
 
  private:
+  // The pressures, whether it is helpless, and the workloads' ids.
+  using Outlook = std::tuple<std::map<std::string, std::string>, bool, std::vector<std::uint64_t>>;
+
   void aim();
   void glance();
   Readings read(Instant now);
+  bool is_closing_in() const;
   void observe(bool with_scan);
   void respond(bool scanned);
   bool may_decide(const Alarm& alarm) const;
@@ -67,6 +72,7 @@ class Warden {
   std::optional<Tripwire> tripwire_;
   Timer timer_;
 
+  std::optional<EarlierUsage> earlier_;
   Readings readings_;
   Glance glanced_{};
   Instant looked_at_;
@@ -75,6 +81,7 @@ class Warden {
   std::optional<Instant> over_line_since_;
   bool helpless_ = false;
   std::string failure_;
+  Outlook told_;
 };
 
 }  // namespace allot

@@ -37,10 +37,14 @@ char* take(std::size_t mebibytes) {
   return bytes;
 }
 
-// At `rate` MiB a second, or as fast as it can at 0.
-[[noreturn]] void leak(int rate, std::size_t most) {
+// RATE [MOST [FIRST]]: after the first MiB, grows by RATE MiB a second, or at 0 as fast as it can.
+void leak(const Words& words) {
+  const int rate = std::stoi(words.at(0));
+  const int most = words.size() > 1 ? std::stoi(words[1]) : 1'000'000;
+  const int first = words.size() > 2 ? std::stoi(words[2]) : 1;
+  take(first);
   auto next = Clock::now();
-  for (std::size_t taken = 0; taken < most; ++taken) {
+  for (int taken = first; taken < most; ++taken) {
     take(1);
     if (rate > 0) std::this_thread::sleep_until(next += std::chrono::microseconds{1s} / rate);
   }
@@ -142,21 +146,9 @@ void cross(const Words& words) {
 
 int main(int count, char** arguments) {
   const std::map<std::string, void (*)(const Words&)> modes{
-      {"hold", hold},
-      {"stubborn", stubborn},
-      {"leak",
-       [](const Words& words) {
-         leak(std::stoi(words.at(0)), words.size() > 1 ? std::stoul(words[1]) : SIZE_MAX);
-       }},
-      {"fork-leak", fork_leak},
-      {"cycle", cycle},
-      {"bomb", bomb},
-      {"spin", spin},
-      {"reread", reread},
-      {"thrash", thrash},
-      {"fill", fill},
-      {"litter", litter},
-      {"cross", cross},
+      {"hold", hold},     {"stubborn", stubborn}, {"leak", leak},     {"fork-leak", fork_leak},
+      {"cycle", cycle},   {"bomb", bomb},         {"spin", spin},     {"reread", reread},
+      {"thrash", thrash}, {"fill", fill},         {"litter", litter}, {"cross", cross},
   };
   if (count < 2) rest();  // as a container's pause program
   modes.at(arguments[1])({arguments + 2, arguments + count});

@@ -1,0 +1,113 @@
+#include "agent/layers.h"
+#include "agent/outer/figures.h"
+#include "agent/usage/history.h"
+#include "agent/usage/idle_room.h"
+#include "agent/usage/recommendation.h"
+#include "api/agent.pb.h"
+#include "tests/harness/folder.h"
+
+namespace allot {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::HasSubstr;
+
+TEST(Figures, EveryFormGivesTheSame) {
+  for (const char* text :
+       {"cpu=2.5,memory=1Gi", "\xEF\xBB\xBF# mine\r\ncpu = 2500m,\r\nmemory=1Gi,\r\n",
+        "cpus(a):2; cpus(b):0.5; mem:1024; ports:[1-2, 5-9]; zones:{a,b};\n",
+        R"([{"name": "cpus", "type": "SCALAR", "scalar": {"value": 2.5}, "role": "*"},
+            {"name": "mem", "type": "SCALAR", "scalar": {"value": 1024}},
+            {"name": "mem", "type": "SCALAR", "scalar": {"value": 9}, "revocable": {}}])"}) {
+    EXPECT_EQ(format_resources(parse_figure(text)), "cpu=2500m,memory=1Gi") << text;
+  }
+  EXPECT_EQ(
+      format_resources(parse_mesos_state(
+          R"({"id": 1, "resources": {"cpus": 2, "disk": 1.5, "gpus": 1, "cpus_revocable": 4, "ports": "[1-2]"}})")),
+      "cpu=2,ephemeral-storage=1536Ki,mesos.apache.org/gpus=1");
+}
+
+TEST(Figures, ARefusalNeverQuotesTheText) {
+  for (const std::string& text :
+       {std::string("secret"), std::string("secret=1"), std::string("cpu=secret"),
+        std::string("cpus:secret"), std::string("secret:x:0:0"), std::string(R"([{"secret"}])"),
+        std::string("secret!:1"), std::string("mem:1e300"), std::string("cpus:-1"),
+        std::string("memory:1024"), std::string("ports:[1-2]"), std::string("\n"),
+        std::string(60'000, '['), "secret" + std::string(70'000, ' ')}) {
+    const std::string message = refusal_of([&] { parse_figure(text); });
+    EXPECT_THAT(message, testing::AllOf(testing::Ne(""), testing::Not(HasSubstr("secret"))))
+        << text.substr(0, 20);
+  }
+}
+
+api::SetRequest setting(const char* resources, const char* ttl, const char* evict_after = "") {
+  api::SetRequest request;
+  request.set_resources(resources);
+  request.set_ttl(ttl);
+  request.set_evict_after(evict_after);
+  return request;
+}
+
+TEST(Overrides, MergeByResourceAndLapseOneByOne) {
+  const WallTime start{1000h};
+  Layers layers{.local = {{"allocatable", "cpu", "8", "file"}}};
+  const auto figure = [&] {
+    return format_resources(amounts_of(layers.build().policy.allocatable));
+  };
+  layers.set(setting("mem:1024", ""), start);
+  layers.set(setting("cpus:2;gpus:0", "60s"), start);
+  EXPECT_FALSE(layers.drop_lapsed(start + 59s));
+  EXPECT_EQ(figure(), "cpu=2,memory=1Gi");
+  EXPECT_TRUE(layers.drop_lapsed(start + 60s));
+  EXPECT_EQ(figure(), "cpu=8,memory=1Gi");
+}
+
+TEST(Overrides, RenewingALeaseDoesNotPutEvictionOffButANewFigureDoes) {
+  const WallTime start{1000h};
+  Layers layers;
+  layers.set(setting("mem:1024", "20s", "30s"), start);
+  layers.set(setting("mem:1024", "20s", "30s"), start + 10s);
+  EXPECT_EQ(layers.evict_at, start + 30s);
+  layers.set(setting("mem:512", "20s"), start + 20s);
+  EXPECT_EQ(layers.evict_at, std::nullopt);
+}
+
+TEST(IdleRoom, FallsAtOnceRisesSlowlyAndStaysWithinAllocatable) {
+  IdleRoom room;
+  Instant now{1h};
+  const auto idle = [&](Amount used, Duration later) {
+    room.observe({{kMemory, used}}, now += later);
+    return room.offer({{kMemory, 1600_MiB}}, {{kMemory, 1_GiB}}, 10)[kMemory];
+  };
+  EXPECT_EQ(idle(100_MiB, 15s), 1_GiB);
+  EXPECT_EQ(idle(1120_MiB, 15s), 320_MiB);
+  EXPECT_LT(idle(100_MiB, 15s), 420_MiB);
+  EXPECT_EQ(idle(100_MiB, 20min), 1_GiB);
+}
+
+TEST(History, IsBoundedSurvivesARestartAndCoversThePeak) {
+  const Folder state;
+  WallTime now{1000h};
+  {
+    Worker disk;
+    UseHistory history{disk, state.path()};
+    history.record({{kMemory, 9_GiB}}, 15s, now);
+    EXPECT_THAT(recommend(history.periods()).message(), HasSubstr("too little history"));
+    for (int period = 0; period < 700; ++period) {
+      const bool busy = period == 600;
+      history.record({{kCpu, busy ? 4_cpus : 200_mcpu},
+                      {kMemory, busy ? 1_GiB : 300_MiB},
+                      {kPid, Amount{800}}},
+                     30min, now += 30min);
+    }
+    history.save();
+  }
+  Worker disk;
+  const UseHistory history{disk, state.path()};
+  EXPECT_EQ(history.periods().periods_size(), 14 * 48);
+  EXPECT_EQ(format_resources(from_quantities(recommend(history.periods()).system_reserved())),
+            "cpu=250m,memory=1280Mi,pid=1600");
+}
+
+}  // namespace
+}  // namespace allot

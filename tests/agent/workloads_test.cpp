@@ -1,0 +1,70 @@
+#include "agent/workloads/admission.h"
+#include "agent/workloads/booking.h"
+#include "agent/workloads/roster.h"
+#include "files/tree.h"
+#include "tests/harness/folder.h"
+
+namespace allot {
+namespace {
+
+using testing::HasSubstr;
+using testing::Optional;
+
+TEST(Admission, PressureRefusesAsInKubelet) {
+  Room room{{{kMemory, 1_GiB}}, {}, {"MemoryPressure"}};
+  EXPECT_THAT(refusal(room, {}), Optional(HasSubstr("MemoryPressure")));
+  EXPECT_EQ(refusal(room, {{{kMemory, 1_MiB}}}), std::nullopt);
+  room.pressures = {"DiskPressure"};
+  EXPECT_THAT(refusal(room, {{{kMemory, 1_MiB}}}), Optional(HasSubstr("DiskPressure")));
+  EXPECT_EQ(refusal(room, {{}, kCriticalPriority}), std::nullopt);
+}
+
+TEST(Admission, CountsPodsAndResourcesThatTheNodeLacks) {
+  EXPECT_THAT(refusal({{{kPods, Amount{1}}}, {{kPods, Amount{1}}}}, {}),
+              Optional(HasSubstr("pods is short by 1")));
+  EXPECT_THAT(refusal({}, {{{"a.b/c", Amount{2}}}}), Optional(HasSubstr("a.b/c is short by 2")));
+}
+
+TEST(Roster, FindsServicesAndScopesAtAnyDepthButNoSliceOrUserManager) {
+  const Folder root;
+  const auto unit = [&](const std::string& path, const char* low, bool populated = true) {
+    root.write("/sys/fs/cgroup/w.slice/" + path + "/cgroup.events",
+               populated ? "populated 1\n" : "populated 0\n");
+    root.write("/sys/fs/cgroup/w.slice/" + path + "/memory.low", low);
+  };
+  unit("allot-run-web.service", "0");
+  root.write("/run/systemd/transient/allot-run-web.service",
+             "[Unit]\nDescription=" + describe_booking({{{kCpu, 1_cpus}}, 7, "abcd1234"}) + "\n");
+  unit("empty.service", "0", false);
+  unit("w-deep.slice/box.scope", "4096");
+  unit("w-deep.slice/box.scope/inner.service", "0");
+  unit("user@7.service", "1024");
+  unit("user@7.service/init.scope", "0");
+  unit("user@7.service/app.slice/greedy.service", "999999");
+
+  std::vector<std::string> found;
+  for (const Workload& workload :
+       Roster{Machine{root.path()}, "/w.slice"}.scan(Detail::kBookings)) {
+    found.push_back(fmt::format("{} {} {}", workload.name,
+                                format_resources(workload.booking.requests),
+                                workload.booking.priority));
+  }
+  EXPECT_THAT(found, testing::UnorderedElementsAre("web cpu=1 7", "box.scope memory=4Ki 0",
+                                                   "greedy.service memory=1Ki 0"));
+}
+
+TEST(Scratch, RemovalFollowsNoLinkAndReachesAnyDepth) {
+  const Folder root;
+  root.write("/precious/file", "kept");
+  std::string deep = "/scratch";
+  for (int depth = 0; depth < 600; ++depth) deep += "/d";
+  root.write(deep + "/file", "gone");
+  std::filesystem::create_directory_symlink(root.path() + "/precious",
+                                            root.path() + "/scratch/link");
+  remove_tree(root.path() + "/scratch");
+  EXPECT_THAT(list_folder(root.path()), testing::ElementsAre("precious"));
+  EXPECT_EQ(read_file(root.path() + "/precious/file"), "kept");
+}
+
+}  // namespace
+}  // namespace allot

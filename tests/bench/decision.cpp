@@ -1,0 +1,47 @@
+// What one eviction decision costs: reading every workload's files, then judging and ranking.
+
+#include <benchmark/benchmark.h>
+
+#include <filesystem>
+
+#include "agent/eviction/judge.h"
+#include "agent/workloads/roster.h"
+#include "errors/error.h"
+#include "files/files.h"
+
+namespace allot {
+namespace {
+
+void decision(benchmark::State& state) {
+  std::string root = std::filesystem::temp_directory_path() / "allot-bench-XXXXXX";
+  if (::mkdtemp(root.data()) == nullptr) throw os_failure("cannot make a folder");
+  Amount total;
+  for (int number = 0; number < state.range(); ++number) {
+    const std::string folder =
+        fmt::format("{}/sys/fs/cgroup/allot.slice/{}.service/", root, number);
+    const Amount usage = (1_MiB).scaled(1 + number * 7919 % 500, 1);
+    total += usage;
+    make_folder(folder);
+    for (const auto& [name, text] :
+         std::map<std::string, std::string>{{"cgroup.events", "populated 1\n"},
+                                            {"memory.current", std::to_string(usage.count())},
+                                            {"memory.low", number % 2 == 0 ? "0" : "104857600"},
+                                            {"memory.stat", "active_file 0\ninactive_file 0\n"},
+                                            {"pids.current", "3"}}) {
+      replace_file(folder + name, text, Survives::kCrash);
+    }
+  }
+  Roster roster{Machine{root}, "/allot.slice"};
+  Judge judge;
+  judge.set_rules({.memory_line = total - 1_MiB});
+  while (state.KeepRunning()) {
+    judge.observe({MemoryUse{total, total, {}}}, roster.scan(Detail::kUsage), monotonic_now());
+    if (!judge.decide(judge.alarms().at(0)).victim) state.SkipWithError("nobody was chosen");
+  }
+  std::filesystem::remove_all(root);
+}
+
+BENCHMARK(decision)->Arg(100)->Arg(1000)->Unit(benchmark::kMillisecond);
+
+}  // namespace
+}  // namespace allot

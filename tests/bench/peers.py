@@ -1,0 +1,191 @@
+"""allot beside kubelet, systemd-oomd, earlyoom and the kernel. docs/figures.md has the method."""
+
+import functools
+import json
+import signal
+import subprocess
+import sys
+import time
+from statistics import median
+
+import grpc
+
+from examples import outer_agent
+from tests.bench.evictions import compare_evictions
+from tests.harness.processes import BIN, MiB, amount, eventually, run
+from tests.vm import node as machine
+from tests.vm.kubelet import NAME, Kubelet
+from tests.vm.node import CGROUPS, SETTINGS, SMALL
+
+IDLE_SECONDS = 120
+
+
+@functools.cache
+def kubelet():
+    return Kubelet(machine.shared_node())
+
+
+def start_kubelet(node, **settings):
+    node.shell("systemctl start containerd")
+    kubelet().start(**settings)
+
+
+def spent(node, service):
+    return node.keyed(f"{CGROUPS}/system.slice/{service}.service/cpu.stat", "usage_usec") / 1000
+
+
+def private_mib(node, service):
+    pid = node.kernel("cgroup.procs", f"system.slice/{service}.service")
+    return node.keyed(f"/proc/{pid}/status", "RssAnon:") / 1024
+
+
+def footprint(node):
+    services = "allotd", "kubelet", "systemd-oomd", "earlyoom"
+    start_kubelet(node)
+    node.shell("systemctl set-property --runtime allot.slice ManagedOOMMemoryPressure=kill")
+    node.shell("systemctl start systemd-oomd earlyoom")
+    for count in 0, 100:
+        node.shell(
+            f"for n in $(seq {count}); do systemd-run --unit t-$n --slice allot.slice hog; done",
+            timeout=600,
+        )
+        time.sleep(30)
+        before = {service: spent(node, service) for service in services}
+        time.sleep(IDLE_SECONDS)
+        for service in services:
+            cpu = (spent(node, service) - before[service]) * 60 / IDLE_SECONDS
+            print(
+                f"{count} workloads, {service}: {private_mib(node, service):.1f} MiB, {cpu:.0f} ms of CPU a minute"
+            )
+    node.shell("systemctl stop systemd-oomd.socket systemd-oomd earlyoom")
+    node.shell("systemctl set-property --runtime allot.slice ManagedOOMMemoryPressure=auto")
+    kubelet().stop()
+
+
+def channel_to(node):
+    socket = node.folder / f"allotd-{time.monotonic_ns()}.sock"
+    forward = ["-N", "-L", f"{socket}:/run/allot/allotd.sock"]
+    node.tunnels.append(subprocess.Popen([node.ssh[0], *forward, *node.ssh[1:]]))
+    eventually(socket.exists)
+    return grpc.insecure_channel(f"unix:{socket}", [("grpc.default_authority", "localhost")])
+
+
+def set_memory(channel, mebibytes):
+    request = outer_agent.agent.SetRequest(allocatable={"memory": f"{mebibytes}Mi"})
+    outer_agent.call(channel, "Set", request.SerializeToString())
+
+
+def time_changes(node, label, change, cgroup, name=None):
+    """From the start of a change until the kernel holds it, and until the API shows it too."""
+    to_kernel, to_api = [], []
+    for mebibytes in range(300, 370, 10):
+        time.sleep(8)
+        limit, shown = (
+            node.kernel("memory.max", cgroup),
+            name and kubelet().cluster.allocatable(name)["memory"],
+        )
+        moved = name and kubelet().cluster.when(name, lambda now: now["memory"] != shown)
+        began = time.monotonic()
+        change(mebibytes)
+        eventually(lambda: node.kernel("memory.max", cgroup) != limit, 120, every=0.005)
+        to_kernel.append(time.monotonic() - began)
+        to_api.append(max(moved.result(120) - began, to_kernel[-1]) if name else 0)
+    api = f", and in the API in {median(to_api) * 1000:.0f} ms" if name else ""
+    print(f"{label}: in the cgroup in {median(to_kernel) * 1000:.0f} ms{api}")
+
+
+def changes(node):
+    def restart_kubelet(mebibytes):
+        kubelet().configure(systemReserved={"memory": f"{mebibytes}Mi"})
+        node.shell("systemctl restart kubelet")
+
+    start_kubelet(node)
+    time_changes(node, "kubelet, edit and restart", restart_kubelet, "kubepods.slice", NAME)
+    kubelet().stop()
+
+    def edit_and(reload):
+        return lambda mebibytes: (
+            node.write(SETTINGS, f"systemReserved: {{memory: {mebibytes}Mi}}"),
+            reload(),
+        )
+
+    node.restart()
+    agent = node.agent()
+    time_changes(
+        node,
+        "allot, edit and SIGHUP",
+        edit_and(lambda: node.kill(agent, signal.SIGHUP)),
+        "allot.slice",
+    )
+    time_changes(
+        node,
+        "allot, edit and systemctl reload",
+        edit_and(lambda: node.shell("systemctl reload allotd")),
+        "allot.slice",
+    )
+    node.restart("kubeconfig: /etc/allot/own\nkubeOwnNode: true\nnodeName: own")
+    node.await_reason("KubernetesReported", "")
+    with channel_to(node) as channel:
+        time_changes(
+            node,
+            "allot, Set",
+            lambda mebibytes: set_memory(channel, mebibytes),
+            "allot.slice",
+            "own",
+        )
+
+
+def cache(node):
+    """A job that reads a file larger than the slice, with and without the tripwire."""
+    node.shell("truncate -s 900M /data")
+    speeds, shares = {True: [], False: []}, []
+    for guarded in [True, False, False, True] * 3:
+        node.restart(SMALL)
+        if not guarded:
+            node.shell("systemctl stop allotd")
+        before = spent(node, "allotd")
+        speeds[guarded].append(
+            int(node.shell("systemd-run -qP --slice allot.slice hog reread /data 15").out)
+        )
+        shares += [(spent(node, "allotd") - before) / 150] * guarded
+    ratio = median(speeds[True]) / median(speeds[False])
+    print(
+        f"cache-heavy job: {ratio:.1%} of its speed under MemoryMax alone; allotd used {median(shares):.2f}% of a core"
+    )
+
+
+def soak(node):
+    with channel_to(node) as channel:
+        for count in range(1, 10_001):
+            set_memory(channel, 300 + count % 401)
+            if count in (1000, 5000, 10_000):
+                print(f"after {count} changes: {private_mib(node, 'allotd'):.2f} MiB")
+    node.await_kernel("memory.high", (300 + count % 401) * MiB)
+    print(
+        f"the last is in force: {amount(node.enforced()['allocatable']['memory']) == node.kernel('memory.high')}"
+    )
+
+
+def decision(_):
+    flags = "--benchmark_format=json", "--benchmark_repetitions=5"
+    rows = json.loads(run(BIN / "decision_bench", *flags).out)["benchmarks"]
+    few, many = (row["real_time"] for row in rows if row["name"].endswith("median"))
+    print(
+        f"a decision: {few:.1f} ms with 100 workloads, {many:.1f} ms with 1,000: {many / few:.1f} times"
+    )
+
+
+def evictions(node):
+    compare_evictions(node, kubelet())
+
+
+def main(names):
+    sys.stdout.reconfigure(line_buffering=True)
+    parts = {part.__name__: part for part in (footprint, changes, evictions, cache, soak, decision)}
+    for name in names or parts:
+        machine.shared_node().restart()
+        parts[name](machine.shared_node())
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

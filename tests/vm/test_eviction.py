@@ -1,0 +1,290 @@
+"""The guilty workload goes, and nobody else."""
+
+import signal
+import time
+
+from tests.harness.processes import MiB, condition, eventually, holds
+from tests.vm.node import CGROUPS, SMALL, Story
+
+
+class Bystander(Story):
+    """A large, quiet job beside a small one that leaks."""
+
+    def story(self, leak, requests=True):
+        node = self.node
+        quiet = node.start("quiet", "hold 300", "--request memory=320Mi" if requests else "")
+        node.await_usage(quiet, 300)
+        node.await_death(node.start("leak", leak, "--request memory=50Mi" if requests else ""))
+        self.assert_only_evicted(["leak"], spared=[quiet])
+        return quiet
+
+    def test_a_slow_leak(self):
+        self.story("leak 25")
+        (event,) = self.node.shell("allot events -o json").json()["items"]
+        self.assertEqual(event["signal"], "allocatableMemory.available")
+        self.assertEqual(event["readings"]["allocatable"], "500Mi")
+        self.assertEqual([rank["workload"] for rank in event["ranking"]], ["leak", "quiet"])
+        self.assertIn("Evicted leak", self.node.shell("journalctl -n1 ALLOT_EVENT=Evicted").out)
+
+        refused = self.node.shell("allot run true", check=False)
+        self.assertEqual(refused.code, 75)
+        self.assertIn("MemoryPressure", refused.err)
+        self.node.shell("allot run --request memory=1Mi true; systemctl restart allotd")
+        self.assertIn("Evicted leak", self.node.shell("allot events").out)
+
+    def test_a_leak_at_full_speed(self):
+        self.story("leak 0")
+
+    def test_a_forking_leak(self):
+        self.story("fork-leak 4")
+
+    def test_a_slow_leak_without_requests(self):
+        self.story("leak 25", requests=False)
+
+    def test_a_leak_at_full_speed_without_requests(self):
+        self.story("leak 0", requests=False)
+
+    def test_a_forking_leak_without_requests(self):
+        self.story("fork-leak 4", requests=False)
+
+    def test_a_gap_under_one_percent(self):
+        self.afterwards("systemctl set-property --runtime allot.slice MemoryMax=infinity")
+        self.node.shell("systemctl set-property --runtime allot.slice MemoryMax=504M")
+        self.node.restart(SMALL)
+        self.assertEqual(self.node.kernel("memory.max"), 504 * MiB)
+        self.story("leak 40")
+
+    def test_with_swap_on(self):
+        self.afterwards("swapoff /swap; rm /swap")
+        self.node.shell("fallocate -l 600M /swap; chmod 600 /swap; mkswap /swap; swapon /swap")
+        for settings in SMALL, SMALL + "workloadSwap: unlimited":
+            self.configure(settings)
+            self.story("leak 0", requests=False)
+
+    def test_under_the_default_settings_with_the_whole_machine_nearly_full(self):
+        self.configure("")
+        node = self.node
+        node.shell(
+            "systemd-run --wait sh -c 'cat /usr/lib/x86_64-linux-gnu/*.so* /usr/bin/* >/dev/null; true'"
+        )
+        size = int(node.allocatable() * 0.7 / MiB)
+        quiet = node.await_usage(node.service("quiet", f"hold {size}"), size)
+        node.await_death(node.service("leak", "leak 0"))
+        self.assert_only_evicted(["t-leak.service"], spared=[quiet])
+
+    def test_the_foreground_says_why_it_was_evicted(self):
+        result = self.node.shell("allot run --name greedy hog leak 0", check=False)
+        self.assertIn(result.code, (137, -9))
+        self.assertRegex(result.err, r"greedy was evicted at 20.*may use 500Mi")
+
+    def test_the_lower_priority_goes_first_and_restart_does_not_bring_it_back(self):
+        node = self.node
+        low = node.await_usage(node.service("low", "hold 250", "-p Restart=always"), 250)
+        high = node.start("high", "leak 100 350", "--priority 10")
+        node.await_usage(high, 350)
+        self.assert_only_evicted(["t-low.service"], spared=[high])
+        self.assertFalse(node.is_alive(low))
+
+    def test_a_real_container(self):
+        node = self.node
+        quiet = node.await_usage(node.service("quiet", "hold 300"), 300)
+        result = node.shell(
+            "mkdir -p /tmp/rootfs; cp /usr/local/bin/hog /tmp/rootfs; podman run --rm --network none "
+            "--cgroup-parent allot.slice --rootfs /tmp/rootfs /hog leak 50",
+            check=False,
+        )
+        self.assertEqual(result.code, 137, result)
+        (victim,) = eventually(node.evicted)
+        self.assertRegex(victim, r"libpod-[0-9a-f]+\.scope")
+        self.assertTrue(node.is_alive(quiet))
+
+    def test_a_service_inside_a_users_own_manager(self):
+        node = self.node
+        self.afterwards("systemctl stop user@1000")
+        self.configure(SMALL + "workloadSlice: user-1000.slice")
+        node.shell("systemctl start user@1000")
+        start = "runuser -u tester -- env XDG_RUNTIME_DIR=/run/user/1000 systemd-run --user"
+        own = "user.slice/user-1000.slice/user@1000.service"
+        node.shell(f"{start} --unit quiet hog hold 300")
+        quiet = node.await_usage(f"{own}/app.slice/quiet.service", 300)
+        node.shell(f"{start} --unit leak -p Restart=always hog leak 0")
+        self.assert_only_evicted(["leak.service"], spared=[quiet, f"{own}/init.scope"])
+        self.assertFalse(node.is_alive(f"{own}/app.slice/leak.service"))
+
+
+class OtherSignals(Story):
+    def free_memory(self):
+        return self.node.keyed("/proc/meminfo", "MemAvailable:") // 1024
+
+    def small_disk(self, settings=""):
+        """Puts the state directory on a filesystem of 200 MiB and 2,000 inodes."""
+        self.afterwards("systemctl stop allotd 'allot-run-*'; umount /var/lib/allot; rm /small")
+        self.node.shell(
+            "systemctl stop allotd; truncate -s 200M /small; mkfs.ext4 -q -m 0 -N 2000 -O ^has_journal /small; "
+            "mount /small /var/lib/allot"
+        )
+        self.configure(
+            SMALL + "evictionHard: {nodefs.available: 40%, nodefs.inodesFree: 30%}\n" + settings
+        )
+
+    def test_the_whole_machine_running_short(self):
+        self.configure("evictionHard: {memory.available: 300Mi}")
+        node = self.node
+        system = node.await_usage(node.service("system", "hold 500", slice="system.slice"), 500)
+        quiet = node.await_usage(node.start("quiet", "hold 200", "--request memory=220Mi"), 200)
+        node.await_death(node.start("leak", "leak 0"))
+        self.assert_only_evicted(["leak"], spared=[system, quiet])
+        self.assertEqual(node.events("Evicted")[0]["signal"], "memory.available")
+
+    def test_a_soft_threshold_waits_then_asks_then_kills(self):
+        node = self.node
+        self.configure(
+            f"evictionSoft: {{memory.available: {self.free_memory() - 150}Mi}}\n"
+            "evictionSoftGracePeriod: {memory.available: 6s}\nevictionMaxPodGracePeriod: 4\n"
+            "evictionPressureTransitionPeriod: 1s"
+        )
+        job = node.start("job", "stubborn 400")
+        node.await_status(lambda now: holds(now, "MemoryPressure"))
+        self.assertEqual(node.evicted(), [])
+        eventually(node.evicted)
+        self.assertTrue(node.is_alive(job))
+        node.await_death(job)
+        node.await_status(lambda now: not holds(now, "MemoryPressure"))
+
+    def test_thrashing_near_the_line(self):
+        node = self.node
+        self.configure(SMALL + "evictionStallThreshold: 10%\nevictionStallPeriod: 3s")
+        self.afterwards("rm /data")
+        node.shell("dd if=/dev/zero of=/data bs=1M count=200 oflag=direct")
+        quiet = node.await_usage(node.start("quiet", "hold 250", "--request memory=260Mi"), 250)
+        node.await_death(node.start("thrasher", "thrash 235 /data"), 120)
+        self.assert_only_evicted(["thrasher"], spared=[quiet])
+        self.assertEqual(node.events("Evicted")[0]["signal"], "memory.stall")
+
+    def test_a_disk_filler_and_an_inode_filler(self):
+        node = self.node
+        self.small_disk("evictionPressureTransitionPeriod: 1s")
+        quiet = node.start("quiet", "fill 60", "--request ephemeral-storage=70Mi")
+        node.await_status(lambda now: now["usage"]["ephemeral-storage"] == "60Mi")
+        node.await_death(node.start("filler", "fill 100"))
+        node.await_death(node.start("litter", "litter 1800", "--wait-for-room"))
+        self.assert_only_evicted(["filler", "litter"], spared=[quiet])
+        eventually(lambda: len(node.shell("ls /var/lib/allot/scratch").out.split()) == 1)
+
+    def test_a_limit_on_scratch_space(self):
+        self.node.await_death(
+            self.node.start("filler", "fill 50", "--limit ephemeral-storage=20Mi")
+        )
+        self.assert_only_evicted(["filler"])
+
+    def test_a_disk_filled_from_outside_kills_nobody_and_names_the_file(self):
+        node = self.node
+        self.small_disk()
+        quiet = node.start("quiet", "fill 40")
+        node.await_status(lambda now: now["usage"]["ephemeral-storage"] == "40Mi")
+        node.shell("fallocate -l 100M /var/lib/allot/intruder")
+        self.assertIn("intruder", eventually(node.events)[0]["message"])
+        self.assertEqual(node.shell("allot run true", check=False).code, 75)
+        self.assert_only_evicted([], spared=[quiet])
+
+    def test_a_leak_outside_the_slice_kills_nobody_and_is_named(self):
+        node = self.node
+        self.configure(f"evictionHard: {{memory.available: {self.free_memory() - 500}Mi}}")
+        quiet = node.await_usage(node.start("quiet", "hold 250"), 250)
+        node.await_usage(node.service("outsider", "leak 100 420", slice="system.slice"), 420)
+        self.assertIn("t-outsider.service", eventually(node.events)[0]["message"])
+        node.await_status(lambda now: "t-outsider" in condition(now, "MemoryPressure")["message"])
+        self.assert_only_evicted([], spared=[quiet])
+        findings = node.shell("allot doctor -o json").json()["items"]
+        warned = {one["check"]: one["message"] for one in findings if one["result"] == "warning"}
+        self.assertIn("t-outsider.service", warned["outside-work"])
+        self.assertIn("reservation", warned)
+
+
+class NoNeedlessKill(Story):
+    def test_page_cache(self):
+        node = self.node
+        self.afterwards("rm /data")
+        quiet = node.await_usage(node.start("quiet", "hold 300"), 300)
+        node.shell(
+            "allot run dd if=/dev/zero of=/data bs=1M count=400; allot run hog reread /data 8"
+        )
+        self.assertGreater(node.keyed(f"{CGROUPS}/allot.slice/memory.events", "high"), 100)
+        self.assert_only_evicted([], spared=[quiet])
+        self.assertFalse(holds(node.status(), "MemoryPressure"))
+
+    def test_thrashing_against_its_own_limit(self):
+        node = self.node
+        self.configure(SMALL + "evictionStallThreshold: 5%\nevictionStallPeriod: 2s")
+        self.afterwards("rm /data")
+        node.shell("dd if=/dev/zero of=/data bs=1M count=100 oflag=direct")
+        quiet = node.await_usage(node.start("quiet", "hold 430"), 430)
+        own = node.start("own", "thrash 30 /data", "--limit memory=40Mi")
+
+        def stall():
+            return float(node.kernel("memory.pressure", own).split("full avg10=")[1].split()[0])
+
+        eventually(lambda: stall() > 8)
+        time.sleep(4)
+        self.assert_only_evicted([], spared=[quiet, own])
+
+    def test_orphaned_tmpfs_is_named(self):
+        node = self.node
+        self.afterwards("rm -f /dev/shm/orphan")
+        quiet = node.await_usage(node.start("quiet", "hold 30"), 30)
+        node.shell(
+            "allot run --name writer dd if=/dev/zero of=/dev/shm/orphan bs=1M count=550",
+            check=False,
+        )
+        self.assertIn("/dev/shm/orphan", eventually(lambda: node.events("Shortage"))[0]["message"])
+        self.assert_only_evicted(["writer"], spared=[quiet])
+
+    def test_critical_priority_lifts_the_tripwire_instead(self):
+        node = self.node
+        vital = node.await_usage(node.start("vital", "hold 560", "--priority critical"), 560)
+        self.assertEqual(node.kernel("memory.high"), "max")
+        self.assert_only_evicted([], spared=[vital])
+        node.shell("allot stop vital")
+        node.await_kernel("memory.high", 500 * MiB)
+
+    def test_a_dry_run(self):
+        self.configure(SMALL + "evictionDryRun: true")
+        job = self.node.await_usage(self.node.start("job", "hold 560"), 560)
+        self.assertEqual(eventually(self.node.events)[0]["type"], "WouldEvict")
+        self.assert_only_evicted([], spared=[job])
+
+
+class FailSafe(Story):
+    def test_a_crash_lifts_the_tripwire_and_the_next_agent_evicts(self):
+        node = self.node
+        self.afterwards("rm -r /run/systemd/system/allotd.service.d; systemctl daemon-reload")
+        node.write("/run/systemd/system/allotd.service.d/slow.conf", "[Service]\nRestartSec=1h\n")
+        node.shell("systemctl daemon-reload")
+        quiet = node.await_usage(node.start("quiet", "hold 300", "--request memory=320Mi"), 300)
+        leak = node.start("leak", "leak 40 250")
+        node.kill(node.agent(), signal.SIGKILL)
+        node.await_kernel("memory.high", "max")
+        self.assertEqual(node.kernel("memory.max"), 600 * MiB)
+        node.await_usage(leak, 250)
+        node.shell("systemctl restart allotd")
+        self.assert_only_evicted(["leak"], spared=[quiet])
+        node.await_kernel("memory.high", 500 * MiB)
+
+    def test_a_hung_agent_is_replaced_by_the_watchdog(self):
+        node = self.node
+        quiet = node.await_usage(node.start("quiet", "hold 300"), 300)
+        hung = node.agent()
+        node.start("leak", "leak 40 250")
+        node.kill(hung, signal.SIGSTOP)
+        self.assert_only_evicted(["leak"], spared=[quiet])
+        self.assertNotEqual(node.agent(), hung)
+
+    def test_a_fork_bomb_and_a_disk_filler_that_began_under_the_last_agent(self):
+        node = self.node
+        self.configure("allocatable: {memory: 500Mi, pid: 100}")
+        quiet = node.start("quiet", "hold 10")
+        node.start("filler", "fill 60", "--limit ephemeral-storage=40Mi")
+        node.start("bomb", "bomb")
+        node.kill(node.agent(), signal.SIGKILL)
+        eventually(lambda: sorted(node.evicted()) == ["bomb", "filler"])
+        self.assertTrue(node.is_alive(quiet))
