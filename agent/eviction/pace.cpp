@@ -87,7 +87,7 @@ Duration Pace::until_next_glance(bool has_workloads, bool has_tripwire) const {
 }
 
 Duration Pace::hush() const {
-  const Duration wait = time_to_fill(room() + 32_MiB);
+  const Duration wait = std::max(time_to_fill(room() + 32_MiB), calm_ / 4);
   return std::min({wait, kLongestHush, until_reached()});
 }
 

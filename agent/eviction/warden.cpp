@@ -109,8 +109,11 @@ void Warden::look(Scan scan) {
 
 Readings Warden::read(Instant now) {
   Readings readings = sensors_.read(orders_.capacity, orders_.rules);
-  if (is_near_line(orders_.rules, readings))
-    readings.stall = sensors_.worst_stall(judge_.workloads());
+  if (is_near_line(orders_.rules, readings)) {
+    const bool due = now - stall_read_at_ >= kWhileAlarmed;
+    readings.stall = due ? sensors_.worst_stall(judge_.workloads()) : readings_.stall;
+    if (due) stall_read_at_ = now;
+  }
   if (orders_.capacity.resources.contains(kStorage)) {
     const DiskSpace disk = census_ ? census_->disk(glanced_.disk, now) : glanced_.disk;
     readings.machine[kDiskAvailable] = {disk.bytes, disk.bytes_available};

@@ -76,6 +76,7 @@ class Warden {
   Readings readings_;
   Glance glanced_{};
   Instant looked_at_;
+  Instant stall_read_at_;
   bool scan_owed_ = false;
   std::set<std::string> judged_;  // the standing alarms for which nobody was evicted
   std::optional<Instant> over_line_since_;

@@ -23,7 +23,7 @@ class Trial(NamedTuple):
 
 def trial(node, cgroup, leak, start_leak, is_spared):
     """The kernel's own trace gives the time of the first SIGKILL to a hog."""
-    node.shell(f"sync; echo 1 >/proc/sys/vm/drop_caches; echo >{TRACE}/trace; rm -f /tmp/crossed")
+    node.shell(f"echo >{TRACE}/trace; rm -f /tmp/crossed")
     node.shell(
         f"hog cross {CGROUPS}/{cgroup}/memory.current {499 * MiB} >/tmp/crossed & echo $! >/tmp/crosser"
     )

@@ -62,7 +62,7 @@ class Explain(WithFolder):
             (KUBELET + "systemreserved: {}", "c.yaml:3: .*systemReserved"),
             ("#" * 300_000, "limit of 256 KiB"),
             ("[" * 100_000, "32"),
-            ("a: &a [*a]", "32"),
+            ("a: &a [*a]", "its own anchor"),
             (laughs, "20000|20,000"),
         ):
             result = self.explain(text=text)

@@ -7,6 +7,14 @@ from tests.harness.processes import MiB, condition, eventually, holds
 from tests.vm.node import CGROUPS, SMALL, Story
 
 
+def thrasher(story, mebibytes, flags=""):
+    """Needs a little more page cache than it can have. The emulated disk must be slowed to stall it."""
+    story.afterwards("rm /data")
+    story.node.shell("dd if=/dev/zero of=/data bs=1M count=16 oflag=direct")
+    flags += " -p 'IOReadIOPSMax=/dev/vda 500'"
+    return story.node.service("thrasher", f"thrash {mebibytes} /data", flags)
+
+
 class Bystander(Story):
     """A large, quiet job beside a small one that leaks."""
 
@@ -154,11 +162,9 @@ class OtherSignals(Story):
     def test_thrashing_near_the_line(self):
         node = self.node
         self.configure(SMALL + "evictionStallThreshold: 10%\nevictionStallPeriod: 3s")
-        self.afterwards("rm /data")
-        node.shell("dd if=/dev/zero of=/data bs=1M count=200 oflag=direct")
         quiet = node.await_usage(node.start("quiet", "hold 250", "--request memory=260Mi"), 250)
-        node.await_death(node.start("thrasher", "thrash 235 /data"), 120)
-        self.assert_only_evicted(["thrasher"], spared=[quiet])
+        node.await_death(thrasher(self, 235), 120)
+        self.assert_only_evicted(["t-thrasher.service"], spared=[quiet])
         self.assertEqual(node.events("Evicted")[0]["signal"], "memory.stall")
 
     def test_a_disk_filler_and_an_inode_filler(self):
@@ -216,10 +222,8 @@ class NoNeedlessKill(Story):
     def test_thrashing_against_its_own_limit(self):
         node = self.node
         self.configure(SMALL + "evictionStallThreshold: 5%\nevictionStallPeriod: 2s")
-        self.afterwards("rm /data")
-        node.shell("dd if=/dev/zero of=/data bs=1M count=100 oflag=direct")
         quiet = node.await_usage(node.start("quiet", "hold 430"), 430)
-        own = node.start("own", "thrash 30 /data", "--limit memory=40Mi")
+        own = thrasher(self, 30, "-p MemoryMax=43M")
 
         def stall():
             return float(node.kernel("memory.pressure", own).split("full avg10=")[1].split()[0])

@@ -14,7 +14,7 @@ class BesideKubelet(Story):
         node.write("/proc/sys/vm/nr_hugepages", "8")
         theirs = kubelet.start(
             systemReserved={"cpu": "150m", "memory": "100M", "ephemeral-storage": "1Gi"},
-            kubeReserved={"cpu": "0.1", "memory": "0.1Gi"},
+            kubeReserved={"cpu": "0.1", "memory": "0.125Gi"},
             evictionHard={"memory.available": "7.3%", "nodefs.available": "11%"},
             podsPerCore=20,
         )
