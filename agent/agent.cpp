@@ -149,9 +149,11 @@ void Agent::reconcile() {
     if (!not_ready_ || not_ready_->message != error.what()) log(Severity::kError, error.what());
     not_ready_ = {"ReadingFailed", error.what()};
     reconcile_.fire_within(kAfterFailure);
+    if (enforcer_ && !enforcer_->is_busy() && !warden_.wants_tripwire())
+      enforcer_->lift_tripwires();
   }
   publish();
-  launcher_.admit_waiting();
+  if (!not_ready_) launcher_.admit_waiting();
 }
 
 void Agent::survey() {
@@ -193,13 +195,13 @@ void Agent::enforce() {
     if (enforcer_ && obstacle_->reason != kApplying) enforcer_->apply({}, "");
     return;
   }
-  const auto peak = [this] {
+  const auto measure = [this] {
     warden_.look(Warden::Scan::kNow);
-    return warden_.judge().memory_peak();
+    return std::pair{warden_.judge().memory_peak(), warden_.pinned_cache()};
   };
   const Load load{amount_of(total_requests(warden_.judge().workloads()), kMemory),
                   desk_.is_eviction_due() && !desk_.settings().eviction.dry_run,
-                  warden_.wants_tripwire(), peak};
+                  warden_.wants_tripwire(), measure};
   hold_ = hold(desk_.settings(), allocation_, load, survey_.machine(), ledger_, *enforcer_);
   if (hold_.more_steps) reconcile_.fire_within(kBetweenSteps);
 }
@@ -243,7 +245,8 @@ Health Agent::health(const std::vector<Workload>& workloads) const {
   if (const auto& refused = desk_.reload_problem()) {
     health.settings_problem = {"Refused", *refused + "; the last good settings stay"};
   } else if (!allocation_.misfits.empty()) {
-    health.settings_problem = {"CapacityFell", "allocatable is clamped: " + allocation_.misfits[0]};
+    health.settings_problem = {"CapacityFell",
+                               "allocatable is clamped: " + allocation_.misfits[0].message};
   } else if (desk_.source_problem() && desk_.source_problem()->reason == "Refused") {
     health.settings_problem = desk_.source_problem();
   }

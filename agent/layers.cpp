@@ -34,6 +34,10 @@ Assignments assignments_of(const api::SetRequest& request, const std::string& so
   return assignments;
 }
 
+bool may_evict_for(const Assignment& assignment) {
+  return assignment.item == kMemory || assignment.item == kPid || assignment.item == kStorage;
+}
+
 void store_one(const Assignment& assignment, api::StoredAssignment& stored) {
   stored.set_key(assignment.key);
   stored.set_item(assignment.item);
@@ -87,11 +91,17 @@ void Layers::set(const api::SetRequest& request, WallTime now) {
   std::vector<Override> next = overrides;
   bool changed = false;
   for (const Assignment& assignment : assignments) {
-    const auto old = std::ranges::find_if(next, [&](const Override& entry) {
+    const auto same_item = [&](const Override& entry) {
       return entry.assignment.key == assignment.key && entry.assignment.item == assignment.item;
+    };
+    const auto old = std::find_if(next.rbegin(), next.rend(), same_item);
+    changed |= may_evict_for(assignment) &&
+               (old == next.rend() || old->assignment.text != assignment.text);
+    // A lease goes on top of a lasting figure, which returns when it lapses.
+    std::erase_if(next, [&](const Override& entry) {
+      return same_item(entry) && (!lapses_at || entry.lapses_at);
     });
-    changed |= old == next.end() || old->assignment.text != assignment.text;
-    (old == next.end() ? next.emplace_back() : *old) = {assignment, lapses_at};
+    next.push_back({assignment, lapses_at});
     if (next.size() > kMostOverrides) {
       throw bad_input("that makes more than {} overrides; run 'allot unset' first", kMostOverrides);
     }
@@ -110,9 +120,10 @@ bool Layers::drop_lapsed(WallTime now) {
   const auto lapsed = [&](const Override& entry) {
     return entry.lapses_at && entry.lapses_at <= now;
   };
-  if (std::erase_if(overrides, lapsed) == 0) return false;
-  evict_at.reset();  // It was meant for figures that are gone.
-  return true;
+  for (const Override& entry : overrides) {
+    if (lapsed(entry) && may_evict_for(entry.assignment)) evict_at.reset();
+  }
+  return std::erase_if(overrides, lapsed) > 0;
 }
 
 std::optional<WallTime> Layers::next_deadline(WallTime now) const {

@@ -59,9 +59,7 @@ void admit(Agent& agent, const CallHandle& call) {
   answer(call, api::Empty{});
 }
 
-}  // namespace
-
-void serve(EventLoop& loop, Agent& agent, const CallHandle& call) {
+void dispatch(EventLoop& loop, Agent& agent, const CallHandle& call) {
   const auto is = [&](std::string_view name) {
     return call->method() == fmt::format("/allot.v1.Agent/{}", name);
   };
@@ -91,6 +89,16 @@ void serve(EventLoop& loop, Agent& agent, const CallHandle& call) {
     answer(call, api::Empty{});
   } else {
     call->finish_unknown();
+  }
+}
+
+}  // namespace
+
+void serve(EventLoop& loop, Agent& agent, const CallHandle& call) {
+  try {
+    if (!call->is_cancelled()) dispatch(loop, agent, call);
+  } catch (const Error& error) {
+    call->finish(error);
   }
 }
 

@@ -55,9 +55,18 @@ int run(const std::vector<std::string>& words) {
 
   EventLoop loop;
   Agent agent{loop, arguments, places};
+  // Calls wait while the agent starts. While it stops they are dropped, and clients try again.
+  bool serving = false;
+  std::vector<CallHandle> waiting;
   const RpcServer server{socket_path(places.run_dir),
                          [&](Action action) { loop.post(std::move(action)); },
-                         [&](const CallHandle& call) { serve(loop, agent, call); }};
+                         [&](const CallHandle& call) {
+                           if (serving) {
+                             serve(loop, agent, call);
+                           } else {
+                             waiting.push_back(call);
+                           }
+                         }};
   bool stopping = false;
   const SignalWatch terminate{loop, SIGTERM, [&] { stopping = true; }};
   const SignalWatch interrupt{loop, SIGINT, [&] { stopping = true; }};
@@ -72,7 +81,10 @@ int run(const std::vector<std::string>& words) {
           format_resources(from_quantities(agent.upstreams().status().allocatable())),
       {{"ALLOT_EVENT", "Started"}});
 
+  serving = true;
+  for (const CallHandle& call : std::exchange(waiting, {})) serve(loop, agent, call);
   loop.run_until([&] { return stopping; });
+  serving = false;
   notify_manager("STOPPING=1");
   agent.stop();
   return 0;

@@ -50,8 +50,10 @@ void SettingsDesk::check_fit(const Layers& next, const Layers& than) {
   survey_.check_slice(settings, monotonic_now());
   const Capacity capacity = survey_.capacity(settings, ledger_, monotonic_now());
   const auto known = allocate(than.build().policy, capacity).misfits;
-  for (const std::string& misfit : allocate(settings.policy, capacity).misfits) {
-    if (std::ranges::count(known, misfit) == 0) throw bad_input("{}", misfit);
+  for (const Misfit& misfit : allocate(settings.policy, capacity).misfits) {
+    if (std::ranges::count(known, misfit.demand, &Misfit::demand) == 0) {
+      throw bad_input("{}", misfit.message);
+    }
   }
 }
 

@@ -32,7 +32,7 @@ Capacity Survey::capacity(const Settings& settings, Ledger& ledger, Instant now)
   if (as_root_ && machine_.runs_systemd() && machine_.has_unified_cgroups()) {
     const std::string slice = slice_cgroup(settings.workload_slice.value);
     ledger.inspect(slice);
-    capacity.caps = ledger.caps(slice);
+    ledger.add_caps(slice, capacity);
   }
   return as_counted(std::move(capacity), settings);
 }

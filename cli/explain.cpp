@@ -60,7 +60,7 @@ int explain(const Arguments& arguments) {
   const Subject subject =
       described ? described_machine(arguments, settings) : this_machine(places, settings);
   const Allocation allocation = allocate(settings.policy, subject.capacity);
-  if (!allocation.misfits.empty()) throw bad_input("{}", allocation.misfits[0]);
+  if (!allocation.misfits.empty()) throw bad_input("{}", allocation.misfits[0].message);
   if (format == "kubelet") {
     fmt::print("{}", kubelet_drop_in(settings, allocation));
     return 0;

@@ -9,7 +9,7 @@ namespace allot {
 namespace {
 
 // Waits for as long as the agent is getting there.
-api::NodeStatus wait_until_enforced(const AgentLink& agent) {
+api::NodeStatus wait_until_enforced(const AgentLink& agent, const api::NodeStatus& reported) {
   api::NodeStatus status;
   std::string shown;
   const LateNotice notice{"waiting until it is enforced"};
@@ -23,6 +23,9 @@ api::NodeStatus wait_until_enforced(const AgentLink& agent) {
     }
     return enforced.reason() == "Shrinking" || enforced.reason() == "Applying";
   });
+  if (status.allocatable().at(kMemory) != reported.allocatable().at(kMemory)) {
+    throw failure("the figure lapsed or was replaced before it was enforced; see 'allot status'");
+  }
   if (holds(status, "Enforced")) return status;
   throw failure("the figure is reported, but not enforced: {}",
                 find_condition(status, "Enforced")->message());
@@ -33,7 +36,8 @@ int change(const Arguments& arguments, std::string_view method,
   const bool json = output_format(arguments) == "json";
   const AgentLink agent{arguments};
   auto status = agent.call<api::NodeStatus>(method, request);
-  if (arguments.has("wait")) status = wait_until_enforced(agent);
+  if (arguments.has("wait")) status = wait_until_enforced(agent, status);
+  for (const std::string& warning : status.warnings()) tell_progress("warning: " + warning);
   if (json) {
     fmt::print("{}", to_json(status));
     return 0;
@@ -59,7 +63,9 @@ std::string duration_of(const Arguments& arguments, const std::string& flag) {
 int set(const Arguments& arguments) {
   Resources allocatable;
   for (const std::string& text : arguments.all("resources")) {
-    add_to(allocatable, at_place("--resources", [&] { return parse_mesos_resources(text); }));
+    Resources later = at_place("--resources", [&] { return parse_mesos_resources(text); });
+    later.merge(allocatable);
+    allocatable = std::move(later);
   }
   for (const auto& [name, amount] : resources_of(arguments, "allocatable")) {
     if (!allocatable.emplace(name, amount).second) {

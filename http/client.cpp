@@ -63,6 +63,8 @@ HttpReply HttpClient::send(const HttpRequest& request) {
   curl_easy_setopt(handle, CURLOPT_CUSTOMREQUEST, request.method.c_str());
   curl_easy_setopt(handle, CURLOPT_HTTPHEADER, headers.get());
   if (!request.body.empty()) curl_easy_setopt(handle, CURLOPT_POSTFIELDS, request.body.c_str());
+  // A proxy from the environment would see plain HTTP's credentials.
+  if (request.url.starts_with("http://")) curl_easy_setopt(handle, CURLOPT_PROXY, "");
   curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(handle, CURLOPT_QUICK_EXIT, 1L);  // An abort does not wait for a name lookup.
   curl_easy_setopt(handle, CURLOPT_TIMEOUT_MS, request.timeout / std::chrono::milliseconds{1});

@@ -2,6 +2,12 @@
 groups:
   - name: allot
     rules:
+      - alert: AllotGone
+        expr: max_over_time(allot_report_only[1h]) unless allot_report_only
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: allotd on {{ $labels.instance }} has stopped answering.
       - alert: AllotNotReady
         expr: allot_condition{condition="Ready"} == 0
         for: 2m
@@ -9,7 +15,7 @@ groups:
         annotations:
           summary: allotd on {{ $labels.instance }} is stopped or cannot read the machine, so nothing is evicted.
       - alert: AllotNotEnforcing
-        expr: allot_condition{condition="Enforced"} == 0
+        expr: allot_condition{condition="Enforced"} == 0 unless ignoring (condition) allot_report_only == 1
         for: 15m
         labels: {severity: warning}
         annotations:

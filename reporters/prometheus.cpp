@@ -6,6 +6,7 @@
 #include <prometheus/text_serializer.h>
 
 #include <mutex>
+#include <set>
 
 #include "api/fields.h"
 #include "errors/error.h"
@@ -65,6 +66,9 @@ Families metrics_of(const api::NodeStatus& status) {
   for (const api::Condition& condition : status.conditions()) {
     out.add({{"condition", condition.type()}}, condition.status() == "True" ? 1 : 0);
   }
+  out.begin("allot_report_only", "1 if this agent is not meant to enforce, otherwise 0.");
+  const std::set<std::string> meant{"ReportOnly", "NoSystemd", "NotRoot", "KubeletRunning"};
+  out.add({}, static_cast<double>(meant.count(find_condition(status, "Enforced")->reason())));
   out.begin("allot_evictions_total", "Workloads evicted, by signal.",
             prometheus::MetricType::Counter);
   // A counter that first appears at 1 shows no increase, so the usual ones start at 0.

@@ -36,7 +36,8 @@ class Divider {
       if (is_extended(name) || name == kPods) {
         result_.shares[name] = {.capacity = given, .limit = given.value, .allocatable = given};
       } else if (is_hugepages(name) && !given.value.is_zero()) {
-        result_.misfits.push_back(fmt::format("{}: this machine has no {}", given.source, name));
+        result_.misfits.push_back(
+            {name, fmt::format("{}: this machine has no {}", given.source, name)});
       }
     }
     return std::move(result_);
@@ -61,9 +62,10 @@ class Divider {
     if (reserved.empty() || capacity_.cpus.empty()) return;
     result_.workload_cpus = without(capacity_.cpus, reserved);
     if (const CpuSet absent = without(reserved, capacity_.cpus); !absent.empty()) {
-      result_.misfits.push_back(fmt::format("{}: CPU {} is not online; choose among {}", source,
-                                            format_cpu_set(absent),
-                                            format_cpu_set(capacity_.cpus)));
+      result_.misfits.push_back(
+          {format_cpu_set(reserved),
+           fmt::format("{}: CPU {} is not online; choose among {}", source, format_cpu_set(absent),
+                       format_cpu_set(capacity_.cpus))});
     }
   }
 
@@ -124,13 +126,22 @@ class Divider {
     share.limit = capacity;
     for (const Deduction& deduction : share.deductions)
       share.limit = share.limit - deduction.amount;
-    if (const auto cap = capacity_.caps.find(name);
-        cap != capacity_.caps.end() && cap->second.value < share.limit) {
-      share.deductions.push_back(
-          {"administrator's cap", share.limit - cap->second.value, cap->second.source});
-      share.limit = cap->second.value;
+    if (const Sourced<Amount> cap = cap_on(name, share.threshold.value); cap.value < share.limit) {
+      share.deductions.push_back({"administrator's cap", share.limit - cap.value, cap.source});
+      share.limit = cap.value;
     }
     share.allocatable.value = share.limit - share.threshold.value;
+  }
+
+  // The most that the limit may be, if allocatable is `gap` below it.
+  Sourced<Amount> cap_on(const std::string& name, Amount gap) const {
+    const auto found = capacity_.caps.find(name);
+    Sourced<Amount> cap =
+        found == capacity_.caps.end() ? Sourced<Amount>{Amount::unlimited()} : found->second;
+    const auto& throttle = capacity_.memory_throttle;
+    if (name == kMemory && throttle && throttle->value + gap < cap.value)
+      cap = {throttle->value + gap, throttle->source};
+    return cap;
   }
 
   void deduct_hugepages(Share& share) const {
@@ -158,26 +169,27 @@ class Divider {
     for (const auto& [label, amount, source] : share.deductions) count(label, amount, source);
     count("eviction threshold", share.threshold.value, share.threshold.source);
     if (total <= share.capacity.value) return;
-    result_.misfits.push_back(fmt::format("{}: {} exceeds the capacity of {}; reserve less", name,
-                                          terms, format_rounded(name, share.capacity.value)));
+    result_.misfits.push_back({fmt::format("reserve {} {}", name, total.count()),
+                               fmt::format("{}: {} exceeds the capacity of {}; reserve less", name,
+                                           terms, format_rounded(name, share.capacity.value))});
   }
 
   void take_explicit(const std::string& name, const Sourced<Amount>& given, Share& share) {
     Sourced<Amount> most{share.capacity.value, "the capacity"};
-    if (const auto cap = capacity_.caps.find(name);
-        cap != capacity_.caps.end() && cap->second.value < most.value) {
-      most = {cap->second.value, fmt::format("the administrator's cap ({})", cap->second.source)};
+    if (const Sourced<Amount> cap = cap_on(name, Amount{}); cap.value < most.value) {
+      most = {cap.value, fmt::format("the administrator's cap ({})", cap.source)};
     }
     if (given.value > most.value) {
-      result_.misfits.push_back(fmt::format("{}: allocatable {} {} exceeds {} of {}; ask for less",
-                                            given.source, name, format_amount(name, given.value),
-                                            most.source, format_amount(name, most.value)));
+      result_.misfits.push_back({fmt::format("{} {}", name, given.value.count()),
+                                 fmt::format("{}: allocatable {} {} exceeds {} of {}; ask for less",
+                                             given.source, name, format_amount(name, given.value),
+                                             most.source, format_amount(name, most.value))});
     }
     const Amount allocatable = std::min(given.value, most.value);
     // Below about 1.25% of overshoot the kernel does not slow an allocating process.
     const Amount gap = name == kMemory ? std::max(100_MiB, allocatable.percent(2)) : Amount{};
     share.allocatable = {allocatable, given.source};
-    share.limit = std::min(allocatable + gap, most.value);
+    share.limit = std::min({allocatable + gap, share.capacity.value, cap_on(name, gap).value});
     if (name == kMemory) share.threshold = {share.limit - allocatable, "room to evict in"};
     share.deductions.push_back({"not handed over", share.capacity.value - share.limit, ""});
   }

@@ -13,7 +13,9 @@ struct Capacity {
   SourcedResources resources{};
   CpuSet cpus{};            // empty when the machine is only described
   SourcedResources caps{};  // an administrator's own, on the workload slice or its parents
-  Amount kernel_memory{};   // smoothed
+  // Their MemoryHigh there, past which workloads would only stall.
+  std::optional<Sourced<Amount>> memory_throttle{};
+  Amount kernel_memory{};  // smoothed
   // Set when a cgroup's limit is the memory capacity. Such a limit does not cover hugepages, so
   // their pools matter only if they leave the machine less than that.
   std::optional<Amount> memory_outside_pools{};
@@ -43,14 +45,19 @@ struct Share {
   Amount deducted(std::string_view name) const;
 };
 
+// A setting that asks for more than there is.
+struct Misfit {
+  std::string demand;  // what is asked for, whoever asks
+  std::string message;
+};
+
 struct Allocation {
   Sourced<std::string> preset;
   std::map<std::string, Share> shares;
   Thresholds eviction_hard;  // with the preset's filled in and those that are off left out
   CpuSet workload_cpus;      // empty unless CPUs are reserved
-  // Settings that ask for more than there is. New settings with any are refused; under accepted
-  // ones, the shares are clamped.
-  std::vector<std::string> misfits;
+  // New settings with any are refused; under accepted ones, the shares are clamped.
+  std::vector<Misfit> misfits;
 
   Resources capacity() const;
   Resources allocatable() const;

@@ -108,8 +108,8 @@ std::string parse_file_or_url(std::string_view text) {
   constexpr std::string_view kFileScheme = "file://";
   if (text.starts_with("http://") || text.starts_with("https://")) return std::string(text);
   if (text.starts_with(kFileScheme)) return parse_path(text.substr(kFileScheme.size()));
-  if (text.find("://") == std::string_view::npos) return parse_path(text);
-  throw bad_input("only a path, or an http or https URL, can be followed");
+  if (text.substr(0, text.find('/')).find(':') == std::string_view::npos) return parse_path(text);
+  throw bad_input("give a path, or a URL that starts with http:// or https://");
 }
 
 std::string parse_address(std::string_view text) {

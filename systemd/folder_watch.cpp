@@ -26,7 +26,7 @@ FolderWatch::FolderWatch(EventLoop& loop, std::uint32_t events,
       watch_(loop, inotify_, EPOLLIN, [this] { drain(); }) {}
 
 bool FolderWatch::add(const std::string& folder) const {
-  return ::inotify_add_watch(inotify_.get(), folder.c_str(), events_ | IN_ONLYDIR) >= 0;
+  return ::inotify_add_watch(inotify_.get(), folder.c_str(), events_) >= 0;
 }
 
 void FolderWatch::drain() {

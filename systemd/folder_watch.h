@@ -13,7 +13,7 @@ class FolderWatch {
   FolderWatch(EventLoop& loop, std::uint32_t events,
               std::function<void(std::string_view)> on_change);
 
-  // Returns false if the folder is not there. Adding one again does no harm.
+  // Takes a file too. Returns false if it is not there. Adding one again does no harm.
   bool add(const std::string& folder) const;
 
  private:

@@ -156,7 +156,14 @@ void Enforcer::write(const std::string& cgroup, const Limits& changes, const Don
     if (record.pending && runtime.contains(property)) record.accounted = runtime.at(property);
     record.pending = limit;
   }
-  ledger_.save();
+  // A full run directory must not keep a tripwire in place.
+  if (changes.contains(Property::kMemoryHigh) && changes.size() == 1 &&
+      changes.at(Property::kMemoryHigh) ==
+          ledger_.units()[cgroup].administrators(Property::kMemoryHigh)) {
+    run_guarded([this] { ledger_.save(); });
+  } else {
+    ledger_.save();
+  }
   if (changes.size() > changes.count(Property::kMemoryLow)) {
     log(Severity::kInfo, fmt::format("setting {} on {}", describe(changes), unit_of(cgroup)),
         {{"ALLOT_EVENT", "LimitsSet"}, {"ALLOT_UNIT", unit_of(cgroup)}});
@@ -174,8 +181,18 @@ void Enforcer::write(const std::string& cgroup, const Limits& changes, const Don
 }
 
 void Enforcer::release(const std::string& cgroup) {
+  UnitState& unit = ledger_.inspect(cgroup);
+  Record& ceiling = unit.records[Property::kMemoryMax];
+  const Amount usage = Machine{root_}.cgroup(cgroup).memory_use().value_or(MemoryUse{}).usage;
+  if (ceiling.held && prior_limit(Property::kMemoryMax, ceiling).amount < usage) {
+    ceiling.foreign = value_or_unset(unit.kernel, Property::kMemoryMax);
+    log(Severity::kWarning,
+        fmt::format("{} uses more than your own MemoryMax, which would kill; its present limit "
+                    "stays until you set another, or reboot",
+                    unit_of(cgroup)));
+  }
   Limits prior;
-  for (const auto& [property, record] : ledger_.inspect(cgroup).records) {
+  for (const auto& [property, record] : unit.records) {
     if (record.held) prior[property] = prior_limit(property, record);
   }
   write(cgroup, prior, [this, cgroup](const Outcome& error) {
@@ -207,8 +224,13 @@ void Enforcer::forget(const std::string& cgroup) {
 void Enforcer::lift_tripwires() {
   for (auto& [cgroup, unit] : ledger_.units()) {
     if (!unit.records[Property::kMemoryHigh].held) continue;
-    const Limit theirs = ledger_.inspect(cgroup).administrators(Property::kMemoryHigh);
-    if (value_or_unset(unit.files.runtime, Property::kMemoryHigh) != theirs ||
+    bool inspected = false;
+    run_guarded([&, &path = cgroup] {
+      ledger_.inspect(path);
+      inspected = true;
+    });
+    const Limit theirs = unit.administrators(Property::kMemoryHigh);
+    if (!inspected || value_or_unset(unit.files.runtime, Property::kMemoryHigh) != theirs ||
         unit.records[Property::kMemoryHigh].pending) {
       write(cgroup, {{Property::kMemoryHigh, theirs}}, nullptr);
     }

@@ -10,9 +10,14 @@ MemoryLine lower_safely(const Cgroup& cgroup, const UnitState& unit, const Memor
       unit.memory_line && *unit.memory_line <= goal.line && in_kernel <= goal.limit;
   if (settled || !unit.exists) return goal;
   MemoryDemand demand;
-  if (load != nullptr) demand = {{}, load->peak(), load->requests, load->must_fit};
+  Amount pinned;
+  if (load != nullptr) {
+    demand = {.requests = load->requests, .must_fit = load->must_fit};
+    std::tie(demand.peak, pinned) = load->measure();
+  }
   // Without the files, nothing is charged here yet.
   demand.now = cgroup.memory_use().value_or(MemoryUse{});
+  demand.now.usage += pinned;
   return follow(goal, unit.memory_line, in_kernel, demand);
 }
 

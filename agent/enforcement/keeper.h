@@ -10,8 +10,9 @@ struct Load {
   Amount requests;
   bool must_fit = false;
   bool wants_tripwire = true;
-  // The ten-minute peak. Asked for only while shrinking, since it takes a scan.
-  std::function<Amount()> peak;
+  // The ten-minute peak, and the cache that workloads pin. Asked for only while shrinking, since
+  // it takes a scan.
+  std::function<std::pair<Amount, Amount>()> measure;
 };
 
 // How an allocation is being held.

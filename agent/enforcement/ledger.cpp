@@ -96,8 +96,9 @@ UnitState& Ledger::inspect(const std::string& cgroup) {
   return unit;
 }
 
-SourcedResources Ledger::caps(const std::string& cgroup) {
-  SourcedResources caps;
+void Ledger::add_caps(const std::string& cgroup, Capacity& capacity) {
+  constexpr const char* kThrottle = "throttle";
+  SourcedResources& caps = capacity.caps;
   for (std::string path = cgroup; path != "/"; path = parent_of(path)) {
     const UnitState& unit = path == cgroup ? units_[path] : inspect(path);
     const auto cap = [&](const char* resource, Property property) {
@@ -112,11 +113,12 @@ SourcedResources Ledger::caps(const std::string& cgroup) {
       }
     };
     cap(kMemory, Property::kMemoryMax);
+    cap(kThrottle, Property::kMemoryHigh);
     cap(kCpu, Property::kCpuQuota);
     cap(kCpu, Property::kAllowedCpus);
     cap(kPid, Property::kTasksMax);
   }
-  return caps;
+  if (const auto throttle = caps.extract(kThrottle)) capacity.memory_throttle = throttle.mapped();
 }
 
 void Ledger::save() {

@@ -6,6 +6,7 @@
 
 #include "agent/enforcement/record.h"
 #include "cgroups/machine.h"
+#include "resources/allocation.h"
 #include "systemd/unit_files.h"
 
 namespace allot {
@@ -33,8 +34,8 @@ class Ledger {
   UnitState& inspect(const std::string& cgroup);
   std::map<std::string, UnitState>& units() { return units_; }
 
-  // The administrator's caps on a slice and its parents, from the slice's last inspection.
-  SourcedResources caps(const std::string& cgroup);
+  // Adds the administrator's caps on a slice and its parents, from the slice's last inspection.
+  void add_caps(const std::string& cgroup, Capacity& capacity);
 
   // Writes the ledger if it has changed.
   void save();

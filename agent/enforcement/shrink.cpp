@@ -13,7 +13,10 @@ Amount with_margin(Amount usage) { return usage.percent(110).rounded_up_to(1_MiB
 MemoryLine follow(const MemoryLine& goal, std::optional<Amount> line, Amount kernel_limit,
                   const MemoryDemand& demand) {
   const Amount gap = goal.limit - goal.line;
-  const Amount before = line ? std::min(*line, kernel_limit) : kernel_limit - gap;
+  // Under a limit that someone else has brought close, the line goes halfway there from the peak.
+  const Amount peak = std::min(std::max(demand.peak, demand.now.usage), kernel_limit);
+  const Amount highest = std::max(kernel_limit - gap, peak + (kernel_limit - peak).percent(50));
+  const Amount before = std::min(line.value_or(highest), highest);
   Amount needed = std::max(demand.requests, with_margin(std::max(demand.peak, demand.now.usage)));
   // Zero closes admission. Squeezing what still runs would starve it of page cache.
   if (goal.line <= kLeastMemory && !demand.peak.is_zero()) needed = before;

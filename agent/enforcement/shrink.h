@@ -19,7 +19,7 @@ struct MemoryLine {
 };
 
 struct MemoryDemand {
-  MemoryUse now;
+  MemoryUse now{};
   Amount peak{};  // over the last ten minutes, of what still runs
   Amount requests{};
   bool must_fit = false;  // the time given by --evict-after is up

@@ -12,6 +12,8 @@ constexpr int kRestFactor = 20;
 constexpr Duration kShortestRest = 50ms;
 constexpr Duration kShortestDiskRest = 500ms;
 constexpr Duration kLongestDiskRest = 30s;
+// A directory that sweeps have left for this long is not about to be freed.
+constexpr Duration kLongestRemoval = 10s;
 // A request can change with nothing else to show for it.
 constexpr Duration kOldestScan = 5min;
 // A unit's cgroup is made before its process is put there.
@@ -52,7 +54,11 @@ void Census::note_tree_change() {
 }
 
 bool Census::is_outdated(const Readings& readings, Amount resolution, Instant now) const {
-  return changed_ || now - scanned_at_ >= kOldestScan ||
+  // Cache that is pinned grows without any change in usage.
+  const bool cache_moved =
+      pinned_ && readings.slice && scanned_.slice &&
+      differ(readings.slice->charged, scanned_.slice->charged, resolution.percent(25));
+  return changed_ || cache_moved || now - scanned_at_ >= kOldestScan ||
          differ(readings.slice_memory(), scanned_.slice_memory(), resolution.percent(25)) ||
          differ(readings.slice_tasks.value_or(Amount{}), scanned_.slice_tasks.value_or(Amount{}),
                 Amount{8});
@@ -72,7 +78,9 @@ std::vector<Workload> Census::scan(const Readings& readings) {
   auto unclaimed = use_ ? use_->by_path : decltype(use_->by_path){};
   has_scratch_ = false;
   scratch_bytes_ = {};
+  pinned_.reset();
   for (Workload& workload : workloads) {
+    if (workload.memory_pinned) pinned_ = pinned_cache() + *workload.memory_pinned;
     if (workload.booking.token.empty()) continue;
     has_scratch_ = true;
     if (const auto own =
@@ -81,8 +89,13 @@ std::vector<Workload> Census::scan(const Readings& readings) {
       scratch_bytes_ += amount_of(own.mapped(), kStorage);
     }
   }
+  if (scanned_.slice) scanned_.slice->usage += pinned_cache();
   orphaned_.clear();
-  for (const auto& [path, use] : unclaimed) add_to(orphaned_, use);
+  auto known = std::exchange(unclaimed_since_, {});
+  for (const auto& [path, use] : unclaimed) {
+    const Instant since = unclaimed_since_[path] = known.try_emplace(path, began).first->second;
+    if (use_began_ < since + kLongestRemoval) add_to(orphaned_, use);
+  }
   return workloads;
 }
 
@@ -118,6 +131,7 @@ void Census::measure_scratch() {
         if (!use) return;
         if (evictions == evictions_) disk_forgotten_ = false;
         use_ = std::move(use);
+        use_began_ = began;
         changed_ = true;
         rested_at_ = now;  // The workloads' figures must follow at once.
         on_news_();

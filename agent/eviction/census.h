@@ -19,12 +19,14 @@ class Census {
   bool is_outdated(const Readings& readings, Amount resolution, Instant now) const;
   // Zero once the last scan has been paid for.
   Duration rest(Instant now) const;
+  // `readings` must not yet count pinned cache.
   std::vector<Workload> scan(const Readings& readings);
   std::vector<Workload> bookings() { return roster_.scan(Detail::kBookings); }
 
   // The disk as it was when the scratch directories were last measured, so that the two agree.
   // Begins another measure if `present` differs.
   DiskSpace disk(const DiskSpace& present, Instant now);
+  Amount pinned_cache() const { return pinned_.value_or(Amount{}); }
   Amount scratch_bytes() const { return scratch_bytes_; }
   // After an eviction, figures from before it must not cause another.
   void forget_disk();
@@ -45,12 +47,15 @@ class Census {
 
   bool changed_ = true;
   Readings scanned_;
+  std::optional<Amount> pinned_;  // nothing unless a workload has a MemoryMin
   Instant scanned_at_;
   Instant rested_at_;
 
   bool has_scratch_ = false;
   std::optional<ScratchUse> use_;
-  Resources orphaned_;  // in directories that are about to be removed
+  Instant use_began_;
+  std::map<std::string, Instant> unclaimed_since_;  // by path
+  Resources orphaned_;                              // in directories that are about to be removed
   Amount scratch_bytes_;
   bool measuring_ = false;
   bool disk_forgotten_ = false;

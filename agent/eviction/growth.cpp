@@ -62,17 +62,22 @@ Amount Growth::observe(const std::vector<Workload>& workloads, Amount resolution
     history.spikes.record(usage->second, now);
   }
   const auto [old, fresh] = fade(real(total), real(resolution), now - last_.value_or(now));
-  for (const auto& [history, rise] : rises)
+  top_score_ = 0;
+  for (const auto& [history, rise] : rises) {
     history->score = history->score * old + real(rise) * fresh;
+    top_score_ = std::max(top_score_, history->score);
+  }
   histories_ = std::move(next);
   resolution_ = resolution;
   earlier_.reset();
   return std::exchange(last_, now) ? total : Amount{};
 }
 
-Amount Growth::score(std::uint64_t id) const {
+Amount Growth::score(std::uint64_t id, bool growth_is_cause) const {
+  const double noise = real(resolution_) * kLeastShare;
+  const double least = growth_is_cause ? std::min(noise, top_score_ / 2) : noise;
   const auto found = histories_.find(id);
-  if (found == histories_.end() || found->second.score < real(resolution_) * kLeastShare) return {};
+  if (found == histories_.end() || found->second.score < least) return {};
   return Amount{static_cast<std::int64_t>(found->second.score)};
 }
 

@@ -39,8 +39,9 @@ class Growth {
 
   // Before the first look: lets that one tell who grew while no agent was watching.
   void recall(EarlierUsage earlier) { earlier_ = std::move(earlier); }
-  // Zero unless the workload is growing.
-  Amount score(std::uint64_t id) const;
+  // Zero unless the workload is growing. Where growth is known to be the cause, however slow, the
+  // fastest counts as growing.
+  Amount score(std::uint64_t id, bool growth_is_cause) const;
 
   // Sums of the ten-minute peaks of the workloads last observed: as sampled, and with the spikes
   // between samples that the kernel's high-water mark gives away.
@@ -58,6 +59,7 @@ class Growth {
   std::string resource_;
   std::unordered_map<std::uint64_t, History> histories_;
   Amount resolution_;
+  double top_score_ = 0;
   std::optional<Instant> last_;
   std::optional<EarlierUsage> earlier_;
 };

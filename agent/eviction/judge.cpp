@@ -111,7 +111,7 @@ std::set<std::string> Judge::pressures(Instant now) const {
   return alarms_.pressures(rules_.settings.transition, now);
 }
 
-std::vector<Candidate> Judge::candidates(const std::string& resource) const {
+std::vector<Candidate> Judge::candidates(const std::string& resource, bool growth_is_cause) const {
   std::vector<Candidate> found;
   for (const Workload& workload : workloads_) {
     const auto usage = workload.usage.find(resource);
@@ -120,13 +120,15 @@ std::vector<Candidate> Judge::candidates(const std::string& resource) const {
       continue;
     }
     found.push_back({&workload, usage->second, amount_of(workload.booking.requests, resource),
-                     growth_.at(resource).score(workload.id)});
+                     growth_.at(resource).score(workload.id, growth_is_cause)});
   }
   return found;
 }
 
 Verdict Judge::decide(const Alarm& alarm) const {
-  Verdict verdict{alarm, candidates(alarm.resource)};
+  const bool growth_is_cause =
+      !alarm.is_shrink() && alarm.signal != kMemoryStall && !begun_outside_.contains(alarm.key());
+  Verdict verdict{alarm, candidates(alarm.resource, growth_is_cause)};
   rank(verdict.ranking);
   const Amount noise = resolution(alarm.resource).percent(25);
 
@@ -166,7 +168,7 @@ Verdict Judge::decide(const Alarm& alarm) const {
 }
 
 std::optional<Verdict> Judge::over_storage_limit() const {
-  for (const Candidate& candidate : candidates(kStorage)) {
+  for (const Candidate& candidate : candidates(kStorage, false)) {
     const auto& limit = candidate.workload->booking.storage_limit;
     if (!limit || candidate.usage <= *limit) continue;
     Alarm alarm{.signal = kStorageLimit, .resource = kStorage, .due = true};

@@ -57,7 +57,7 @@ class Judge {
  private:
   Amount total(const std::string& resource) const;
   void assign_blame(const Readings& readings, const Resources& grew, Instant now);
-  std::vector<Candidate> candidates(const std::string& resource) const;
+  std::vector<Candidate> candidates(const std::string& resource, bool growth_is_cause) const;
 
   EvictionRules rules_;
   Alarms alarms_;

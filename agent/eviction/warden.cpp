@@ -52,7 +52,7 @@ void Warden::order(WardenOrders orders) {
   if (other) judge_ = {};
   orders_ = std::move(orders);
   const bool redrawn = judge_.set_rules(orders_.rules);
-  const bool renewed = sensors_.aim(orders_.slice) || other;
+  const bool renewed = sensors_.aim(orders_.slice) || other || (orders_.governs && !tripwire_);
   if (renewed) aim();
   if (moved || redrawn) judged_.clear();
   if (renewed || moved || redrawn) look();
@@ -109,6 +109,7 @@ void Warden::look(Scan scan) {
 
 Readings Warden::read(Instant now) {
   Readings readings = sensors_.read(orders_.capacity, orders_.rules);
+  if (readings.slice) readings.slice->usage += pinned_cache();
   if (is_near_line(orders_.rules, readings)) {
     const bool due = now - stall_read_at_ >= kWhileAlarmed;
     readings.stall = due ? sensors_.worst_stall(judge_.workloads()) : readings_.stall;
@@ -134,7 +135,9 @@ bool Warden::is_closing_in() const {
 void Warden::observe(bool with_scan) {
   std::optional<std::vector<Workload>> workloads;
   if (with_scan) {
+    if (readings_.slice) readings_.slice->usage = readings_.slice->usage - pinned_cache();
     workloads = census_->scan(readings_);
+    if (readings_.slice) readings_.slice->usage += pinned_cache();
     scan_owed_ = false;
     if (const auto earlier = std::exchange(earlier_, std::nullopt)) judge_.recall(*earlier);
     // Only a shortage that is there both before and after the scan counts.

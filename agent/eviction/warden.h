@@ -33,6 +33,7 @@ class Warden {
 
   const Judge& judge() const { return judge_; }
   const Readings& readings() const { return readings_; }
+  Amount pinned_cache() const { return census_ ? census_->pinned_cache() : Amount{}; }
   // The workloads at this moment, without their usage.
   std::vector<Workload> bookings() {
     return census_ ? census_->bookings() : std::vector<Workload>{};

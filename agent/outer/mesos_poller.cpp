@@ -58,6 +58,8 @@ std::unique_ptr<OuterSource> poll_mesos(EventLoop& loop, const std::string& url,
 std::string source_label(const std::string& place) {
   if (place.empty() || place.starts_with('/')) return place;
   const std::size_t host = place.find("://") + 3;
+  // Either the password holds a "?" or the query an "@".
+  if (place.find('@', place.find('?')) != std::string::npos) return place.substr(0, host) + "...";
   std::string label = place;
   if (const std::size_t at = label.rfind('@'); at != std::string::npos)
     label.erase(host, at + 1 - host);

@@ -17,7 +17,7 @@ using namespace std::chrono_literals;
 
 // Bounds what a writer can make the agent do.
 constexpr Duration kLeastBetweenReads = 50ms;
-constexpr Duration kRetryEvery = 500ms;
+constexpr Duration kCheckEvery = 750ms;
 
 // Opens one name at a time, so that no part of the path can be a symbolic link.
 Descriptor open_regular(const std::string& path) {
@@ -53,45 +53,78 @@ std::optional<Heard> read_figure(const std::string& path) {
   }
 }
 
+// What a path leads to. Empty if it leads nowhere.
+struct Target {
+  std::tuple<dev_t, ino_t, mode_t, uid_t> file{};
+  std::pair<time_t, std::int64_t> changed{};
+
+  bool operator==(const Target& other) const = default;
+};
+
+Target target_of(const std::string& path) {
+  struct stat entry {};
+  if (::lstat(path.c_str(), &entry) != 0) return {};
+  return {{entry.st_dev, entry.st_ino, entry.st_mode, entry.st_uid},
+          {entry.st_mtim.tv_sec, entry.st_mtim.tv_nsec}};
+}
+
 class WatchedFile final : public OuterSource {
  public:
   WatchedFile(EventLoop& loop, std::string path, Hear hear)
       : path_(std::move(path)),
         hear_(std::move(hear)),
-        next_read_(loop, [this] { read(); }),
-        folder_(loop, IN_CLOSE_WRITE | IN_MOVE | IN_DELETE | IN_DELETE_SELF | IN_MOVE_SELF,
-                [this](std::string_view name) {
-                  if (!name.empty() && name != name_of(path_)) return;
-                  next_read_.fire_within(
-                      std::max(read_at_ + kLeastBetweenReads - monotonic_now(), Duration{}));
-                }),
+        next_read_(loop,
+                   [this] {
+                     read_at_ = monotonic_now();
+                     reader_.submit([this] { read(); }, "read");
+                   }),
+        next_check_(loop,
+                    [this] {
+                      next_check_.fire_in(kCheckEvery);
+                      reader_.submit([this] { check(); }, "check");
+                    }),
+        changes_(loop, IN_CLOSE_WRITE | IN_MOVE | IN_DELETE,
+                 [this](std::string_view name) {
+                   if (!name.empty() && name != name_of(path_)) return;
+                   next_read_.fire_within(
+                       std::max(read_at_ + kLeastBetweenReads - monotonic_now(), Duration{}));
+                 }),
         mailbox_(loop) {
-    read();
+    next_read_.fire_in({});
+    next_check_.fire_in(kCheckEvery);
   }
 
  private:
+  // Both run on the reader, since the path may lead to a filesystem that hangs.
   void read() {
-    read_at_ = monotonic_now();
-    const bool watched = folder_.add(parent_of(path_));
-    reader_.submit(
-        [this, watched] {
-          mailbox_.post([this, watched, heard = read_figure(path_)] {
-            // No event tells of a folder that is made, or of a change of mode.
-            if (!watched || !heard || (!heard->figure && !heard->reached && path_exists(path_))) {
-              next_read_.fire_within(kRetryEvery);
-            }
-            if (heard) hear_(*heard);
-          });
-        },
-        "read");
+    read_ = target_of(path_);
+    // A file that is mounted into a container tells only of itself.
+    watched_ = changes_.add(parent_of(path_));
+    if (S_ISREG(std::get<2>(read_->file))) watched_ = changes_.add(path_) || watched_;
+    if (const auto heard = read_figure(path_)) {
+      mailbox_.post([this, heard] { hear_(*heard); });
+    } else {
+      read_.reset();
+    }
+  }
+  // No event tells of a folder on the way that is made or moved, or of a change of mode.
+  void check() {
+    const Target now = target_of(path_);
+    const bool at_rest = std::exchange(checked_, now) == now;
+    if (!read_ || (at_rest && (watched_ ? now.file != read_->file : now != *read_))) read();
   }
 
   std::string path_;
   Hear hear_;
   Instant read_at_;
   Timer next_read_;
-  FolderWatch folder_;
+  Timer next_check_;
+  FolderWatch changes_;
   Mailbox mailbox_;
+  // The reader's own.
+  std::optional<Target> read_;
+  Target checked_;
+  bool watched_ = false;
   Worker reader_;
 };
 

@@ -61,6 +61,16 @@ void warn_of_idle_thresholds(const Settings& settings, const Allocation& allocat
 
 void warn(const Settings& settings, const Allocation& allocation, api::NodeStatus& status) {
   warn_of_idle_thresholds(settings, allocation, status);
+  for (const auto* reservations : {&settings.policy.system_reserved, &settings.policy.reserved}) {
+    for (const auto& [name, reserved] : *reservations) {
+      const auto given = settings.policy.allocatable.find(name);
+      if (given == settings.policy.allocatable.end() || !reserved.source.starts_with("allot set"))
+        continue;
+      status.add_warnings(fmt::format(
+          "the {} reservation from 'allot set' has no effect while allocatable is given by {}",
+          name, given->second.source));
+    }
+  }
   const auto memory = allocation.shares.find(kMemory);
   if (memory == allocation.shares.end()) return;
   const Share& share = memory->second;

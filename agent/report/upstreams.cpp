@@ -32,6 +32,18 @@ std::unique_ptr<Reporter> make_kubernetes(const Settings& settings, const Places
                               outcome);
 }
 
+// The last word to an upstream that will hear no more.
+api::NodeStatus withdrawn(api::NodeStatus status) {
+  status.clear_idle();
+  for (api::Condition& condition : *status.mutable_conditions()) {
+    if (condition.type() != "Ready") continue;
+    condition.set_status("False");
+    condition.set_reason("NoLongerReported");
+    condition.set_last_transition_time(format_time(wall_now()));
+  }
+  return status;
+}
+
 constexpr auto kKinds = std::to_array<Kind>({
     {kStatusFile, [](const Settings&) { return std::string{"on"}; },
      [](const Settings&, const Places& places, const ReportOutcome&) -> std::unique_ptr<Reporter> {
@@ -50,7 +62,8 @@ constexpr auto kKinds = std::to_array<Kind>({
      [](const Settings& settings) {
        const KubernetesSettings& wanted = settings.kubernetes;
        if (wanted.kubeconfig.empty()) return std::string{};
-       return fmt::format("{} {} {}", wanted.owns_node, wanted.prefix, wanted.kubeconfig);
+       return fmt::format("{} {} {} {}", settings.node_name, wanted.owns_node, wanted.prefix,
+                          wanted.kubeconfig);
      },
      make_kubernetes},
 });
@@ -85,10 +98,17 @@ void Upstreams::configure(const Settings& settings, bool lenient) {
     }
   }
   for (auto& [type, next] : fresh) {
-    running_.erase(type);
+    if (auto old = running_.extract(type);
+        old && old.mapped().reporter && old.mapped().reporter->answers_later()) {
+      std::shared_ptr<Reporter> reporter = std::move(old.mapped().reporter);
+      const bool renamed = !settings.node_name.empty() && settings.node_name != status_.name();
+      if (!bytes_.empty() && (next.identity.empty() || renamed))
+        reporter->report(withdrawn(status_));
+      retiring_.submit([last = std::move(reporter)] {});  // Its end waits for its thread.
+    }
     if (next.identity.empty()) continue;
     running_[type] = std::move(next);
-    if (!bytes_.empty()) report_to(type);
+    is_owed_ = true;
   }
 }
 
@@ -116,7 +136,7 @@ void Upstreams::report_to(const std::string& type) {
 
 void Upstreams::publish(api::NodeStatus status) {
   std::string bytes = canonical_bytes(status);
-  const bool changed = bytes != bytes_;
+  const bool changed = std::exchange(is_owed_, false) || bytes != bytes_;
   bytes_ = std::move(bytes);
   status_ = std::move(status);
   for (const auto& [type, running] : running_) {

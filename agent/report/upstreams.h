@@ -46,7 +46,9 @@ class Upstreams {
   api::NodeStatus status_;
   std::string bytes_;
   std::list<CallHandle> watchers_;
+  bool is_owed_ = false;  // to a reporter that has just started
   std::map<std::string, Running> running_;
+  Worker retiring_;
 };
 
 }  // namespace allot

@@ -25,6 +25,10 @@ std::optional<uid_t> user_of_manager(std::string_view unit) {
 void measure(const Cgroup& cgroup, Workload& workload) {
   if (const auto use = cgroup.memory_use()) {
     workload.usage[kMemory] = use->usage - use->dirty;
+    if (const Amount least = cgroup.amount("memory.min").value_or(Amount{}); !least.is_zero()) {
+      workload.memory_pinned = std::min(use->charged, least) - workload.usage[kMemory];
+      workload.usage[kMemory] += *workload.memory_pinned;
+    }
     workload.memory_cache = use->charged - workload.usage[kMemory];
     workload.memory_peak = cgroup.amount("memory.peak").value_or(Amount{});
   }

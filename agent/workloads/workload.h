@@ -33,8 +33,10 @@ struct Workload {
   std::string cgroup{};
   std::optional<uid_t> manager{};  // the user whose systemd runs it, if not the system's
   Booking booking{};
-  Resources usage{};      // a resource that could not be measured is absent
-  Amount memory_peak{};   // the kernel's high-water mark, cache included; zero on an old kernel
+  Resources usage{};     // a resource that could not be measured is absent
+  Amount memory_peak{};  // the kernel's high-water mark, cache included; zero on an old kernel
+  // Cache that its MemoryMin keeps from reclaim, and that therefore counts as usage.
+  std::optional<Amount> memory_pinned{};
   Amount memory_cache{};  // what is charged to it now and is not usage
 };
 

@@ -73,7 +73,7 @@ class Kubeconfig {
 
   std::string token_of(const YamlNode& user) const {
     const std::string file = text_of(user, "tokenFile");
-    std::string token{trim(file.empty() ? text_of(user, "token") : read_beside(file))};
+    std::string token{trim(file.empty() ? text_of(user, "token") : read_named(user, "tokenFile"))};
     if (!std::ranges::all_of(token, [](char letter) { return letter > ' ' && letter <= '~'; })) {
       throw bad_input("{}:{}: the token is not one word of plain ASCII", path_, user.line);
     }
@@ -84,7 +84,7 @@ class Kubeconfig {
     std::string data;
     const std::string folded = text_of(parent, key + "-data");
     for (const std::string_view piece : split(folded, " \n")) data += piece;
-    if (data.empty()) return text_of(parent, key).empty() ? "" : read_beside(text_of(parent, key));
+    if (data.empty()) return text_of(parent, key).empty() ? "" : read_named(parent, key);
     google::protobuf::BytesValue decoded;
     try {
       from_json(fmt::format("{:?}", data), decoded);  // JSON carries bytes in base64.
@@ -94,9 +94,16 @@ class Kubeconfig {
     return decoded.value();
   }
 
-  std::string read_beside(const std::string& file) const {
-    return read_file(file.starts_with('/') ? file : fmt::format("{}/{}", parent_of(path_), file),
-                     std::size_t{1} << 20);
+  // The name is not shown: a key or a token is often pasted in its place.
+  std::string read_named(const YamlNode& parent, const std::string& key) const {
+    const std::string file = text_of(parent, key);
+    try {
+      return read_file(file.starts_with('/') ? file : fmt::format("{}/{}", parent_of(path_), file),
+                       std::size_t{1} << 20);
+    } catch (const Error&) {
+      throw bad_input("{}:{}: {} must name a readable file of up to 1 MiB", path_,
+                      parent.find(key)->line, key);
+    }
   }
 
   std::string path_;

@@ -35,7 +35,6 @@ class KubernetesReporter final : public Reporter {
   ~KubernetesReporter() override {
     {
       std::unique_lock lock{mutex_};
-      // A reporter that is only being replaced must not hold up the agent's loop.
       if (latest_ && !holds(*latest_, "Ready")) {
         changed_.wait_for(lock, kLastWords, [&] { return written_ == reported_ || failing_; });
       }

@@ -81,10 +81,11 @@ class FakeHost {
       enforcer.emplace(loop, systemd, ledger, disk, machine, "/state", [] {});
       for (; passes > 0; --passes) {
         ledger.inspect(kSlice);
-        const Capacity capacity{.resources = {{kMemory, {4_GiB, "test"}}},
-                                .caps = ledger.caps(kSlice)};
+        Capacity capacity{.resources = {{kMemory, {4_GiB, "test"}}}};
+        ledger.add_caps(kSlice, capacity);
         held = hold(settings, allocate(settings.policy, capacity),
-                    {{}, false, true, [] { return Amount{}; }}, machine, ledger, *enforcer);
+                    {{}, false, true, [] { return std::pair<Amount, Amount>{}; }}, machine, ledger,
+                    *enforcer);
         EXPECT_TRUE(loop.run_until([&] { return !enforcer->is_busy(); }, 30s));
         enforcer->allow_retry();
       }
@@ -128,6 +129,23 @@ TEST(Enforcement, ALooserCapOfTheAdministratorsBindsOnceTheLimitGrows) {
   EXPECT_EQ(host.memory_max(), 2560_MiB);
 }
 
+TEST(Enforcement, TheAdministratorsMemoryHighIsTheLine) {
+  FakeHost host;
+  host.root.write("/etc/systemd/system/allot.slice", "[Slice]\nMemoryHigh=1G\n");
+  EXPECT_EQ(host.run("1Gi").line, 1_GiB);
+  EXPECT_EQ(host.memory_max(), 1124_MiB);
+}
+
+TEST(Enforcement, AReleaseWritesNoLimitBelowUsage) {
+  FakeHost host;
+  host.run("1Gi");
+  host.root.write("/sys/fs/cgroup/allot.slice/memory.current", "2147483648");
+  host.root.write("/sys/fs/cgroup/allot.slice/memory.stat", "active_file 0\ninactive_file 0\n");
+  host.root.write("/etc/systemd/system/allot.slice", "[Slice]\nMemoryMax=1G\n");
+  host.run("");
+  EXPECT_EQ(host.memory_max(), 3_GiB);
+}
+
 TEST(Enforcement, WhicheverCallFailsTheAdministratorsCapIsNeitherLostNorInvented) {
   for (int variant = 0; variant < 48 && !testing::Test::HasFailure(); ++variant) {
     SCOPED_TRACE(variant);
@@ -150,6 +168,8 @@ TEST(Shrinking, TheLineRestsATenthAboveThePeakOrAtTheRequests) {
   const MemoryUse now{200_MiB, 200_MiB, {}};
   EXPECT_EQ(follow(goal, 1_GiB, 1124_MiB, {now, 300_MiB}).line, 330_MiB);
   EXPECT_EQ(follow(goal, 1_GiB, 1124_MiB, {now, 300_MiB, 500_MiB}).limit, 600_MiB);
+  EXPECT_EQ(follow(goal, 1_GiB, 320_MiB, {now, 300_MiB}).line, 310_MiB);
+  EXPECT_EQ(follow(goal, std::nullopt, 320_MiB, {now, 300_MiB}).line, 310_MiB);
   EXPECT_EQ(follow(goal, 310_MiB, 410_MiB, {now, 300_MiB}).line, 310_MiB);
 }
 

@@ -105,6 +105,18 @@ TEST(Eviction, WithoutRequestsTheGrowingGoBeforeTheLarge) {
   EXPECT_THAT(node.evicted, ElementsAre("leak"));
 }
 
+TEST(Eviction, OnALargeMachineEvenAVerySlowLeakGoesFirst) {
+  Judge judge;
+  judge.set_rules({.memory_line = 60_GiB});
+  Instant now{1h};
+  for (Amount leaked = 20_GiB - 100_MiB; judge.alarms().empty(); leaked += 1_MiB) {
+    const std::vector<Workload> found{{.id = 1, .unit = "large", .usage = {{kMemory, 40_GiB}}},
+                                      {.id = 2, .unit = "leak", .usage = {{kMemory, leaked}}}};
+    judge.observe({MemoryUse{40_GiB + leaked, 40_GiB + leaked, {}}}, found, now += 1min);
+  }
+  EXPECT_EQ(judge.decide(judge.alarms().at(0)).victim.value().workload->unit, "leak");
+}
+
 TEST(Eviction, ANewAgentKnowsWhoGrewSinceTheLastReport) {
   Judge judge;
   judge.set_rules({.memory_line = 4_GiB});

@@ -1,5 +1,6 @@
 #include "agent/layers.h"
 #include "agent/outer/figures.h"
+#include "agent/outer/source.h"
 #include "agent/usage/history.h"
 #include "agent/usage/idle_room.h"
 #include "agent/usage/recommendation.h"
@@ -40,6 +41,15 @@ TEST(Figures, ARefusalNeverQuotesTheText) {
   }
 }
 
+TEST(Sources, ALabelShowsNoCredential) {
+  EXPECT_EQ(source_label("http://me:secret@host/state?token=secret"), "http://host/state");
+  EXPECT_EQ(source_label("http://host/state?user=a@b&token=secret"), "http://...");
+  EXPECT_THAT(refusal_of([] {
+                build_settings({{"allocatableFrom", "", "me:secret@host/state", ""}});
+              }),
+              testing::AllOf(HasSubstr("http://"), testing::Not(HasSubstr("secret"))));
+}
+
 api::SetRequest setting(const char* resources, const char* ttl, const char* evict_after = "") {
   api::SetRequest request;
   request.set_resources(resources);
@@ -55,9 +65,9 @@ TEST(Overrides, MergeByResourceAndLapseOneByOne) {
     return format_resources(amounts_of(layers.build().policy.allocatable));
   };
   layers.set(setting("mem:1024", ""), start);
-  layers.set(setting("cpus:2;gpus:0", "60s"), start);
+  layers.set(setting("cpus:2;mem:512;gpus:0", "60s"), start);
   EXPECT_FALSE(layers.drop_lapsed(start + 59s));
-  EXPECT_EQ(figure(), "cpu=2,memory=1Gi");
+  EXPECT_EQ(figure(), "cpu=2,memory=512Mi");
   EXPECT_TRUE(layers.drop_lapsed(start + 60s));
   EXPECT_EQ(figure(), "cpu=8,memory=1Gi");
 }
@@ -67,6 +77,7 @@ TEST(Overrides, RenewingALeaseDoesNotPutEvictionOffButANewFigureDoes) {
   Layers layers;
   layers.set(setting("mem:1024", "20s", "30s"), start);
   layers.set(setting("mem:1024", "20s", "30s"), start + 10s);
+  layers.set(setting("cpus:1", ""), start + 10s);
   EXPECT_EQ(layers.evict_at, start + 30s);
   layers.set(setting("mem:512", "20s"), start + 20s);
   EXPECT_EQ(layers.evict_at, std::nullopt);

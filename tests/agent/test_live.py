@@ -3,6 +3,8 @@
 import json
 import os
 import signal
+import socket
+import subprocess
 
 from tests.harness.agent import WithFolder, write
 from tests.harness.processes import eventually
@@ -43,6 +45,26 @@ class Set(WithFolder):
         agent.allot("set", "--allocatable", "cpu=1", "--ttl", "3s")
         agent.stop(signal.SIGKILL)
         agent.start().await_allocatable("cpu", "7820m")
+
+    def test_a_lease_can_be_renewed_after_capacity_has_fallen(self):
+        agent = self.agent()
+        agent.allot("set", "--allocatable", "cpu=6", "--ttl", "1h")
+        write(self.root / "sys/devices/system/cpu/online", "0-3")
+        self.assertEqual(agent.allot("set", "--allocatable", "cpu=6", "--ttl", "2h").code, 0)
+        self.assertEqual(agent.status()["allocatable"]["cpu"], "4")
+
+    def test_a_repeated_flag_is_not_summed_and_a_masked_reservation_is_pointed_out(self):
+        result = self.agent().allot("set", *["--resources", "cpus:1"] * 2, "--reserved", "cpu=1")
+        self.assertIn("cpu=1,", result.out)
+        self.assertIn("no effect", result.err)
+
+    def test_a_call_made_before_the_first_report_is_answered_in_full(self):
+        with socket.create_server(("127.0.0.1", 0)) as silent:
+            url = f"http://127.0.0.1:{silent.getsockname()[1]}/state"
+            agent = self.agent("--allocatable-from", url, start=False)
+            agent.process = subprocess.Popen(agent.command, stderr=subprocess.DEVNULL)
+            eventually((agent.run_dir / "allotd.sock").exists, every=0.01)
+            self.assertIn("cpu=1,", agent.allot("set", "--allocatable", "cpu=1").out)
 
     def test_wait_says_so_when_nothing_can_be_enforced(self):
         result = self.agent().allot("set", "--allocatable", "cpu=1", "--wait")
@@ -94,6 +116,13 @@ class WatchedFile(WithFolder):
         self.assertNotIn("hunter2", agent.log.read_text())
         write(self.file, "cpu=3")
         agent.await_allocatable("cpu", "3")
+
+    def test_it_follows_the_path_when_a_folder_on_the_way_is_replaced(self):
+        file = write(self.folder / "a/b/share", "cpu=1")
+        agent = self.agent("--allocatable-from", file)
+        (self.folder / "a").rename(self.folder / "old")
+        write(file, "cpu=2")
+        agent.await_allocatable("cpu", "2")
 
     def test_no_folder_on_the_way_may_be_a_link(self):
         write(self.folder / "real/share", "cpu=2")

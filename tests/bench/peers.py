@@ -3,7 +3,6 @@
 import functools
 import json
 import signal
-import subprocess
 import sys
 import time
 from statistics import median
@@ -64,8 +63,7 @@ def footprint(node):
 
 def channel_to(node):
     socket = node.folder / f"allotd-{time.monotonic_ns()}.sock"
-    forward = ["-N", "-L", f"{socket}:/run/allot/allotd.sock"]
-    node.tunnels.append(subprocess.Popen([node.ssh[0], *forward, *node.ssh[1:]]))
+    node.tunnel("-L", f"{socket}:/run/allot/allotd.sock")
     eventually(socket.exists)
     return grpc.insecure_channel(f"unix:{socket}", [("grpc.default_authority", "localhost")])
 

@@ -121,7 +121,7 @@ class Cluster:
 
     def when(self, name, test):
         """A future for the monotonic time at which the Node's allocatable first passes a test."""
-        url = f"{self.server}/api/v1/nodes?watch=1&fieldSelector=metadata.name={name}"
+        url = f"{self.server}/api/v1/nodes?watch=1&resourceVersion=0&fieldSelector=metadata.name={name}"
         request = urllib.request.Request(url, headers={"Authorization": "Bearer admin-s3cret"})
         trust = ssl.create_default_context(cafile=self.authority)
         changes = urllib.request.urlopen(request, context=trust, timeout=120)

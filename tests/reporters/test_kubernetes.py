@@ -2,8 +2,10 @@
 
 import base64
 import json
+import os
 import threading
 import time
+from unittest import mock
 
 from tests.harness.agent import WithFolder, write
 from tests.harness.kubernetes import shared_cluster
@@ -55,6 +57,16 @@ class RealServer(WithFolder):
         status = self.cluster.node(self.name)["status"]
         self.assertEqual(condition(status, "Ready")["reason"], "AgentStopped")
         self.assertEqual(status["allocatable"]["allot.local/idle-memory"], "0")
+
+    def test_turning_it_off_takes_the_offer_back(self):
+        kubeconfig = write(
+            self.folder / "kubeconfig", self.cluster.kubeconfig({"token": "own-s3cret"})
+        )
+        agent = self.agent("--node-name", self.name)
+        agent.reload(f"kubeconfig: {kubeconfig}\nkubeOwnNode: true")
+        self.await_shown("allot.local/idle-memory", "10560Mi")
+        agent.reload("")
+        self.await_shown("allot.local/idle-memory", "0")
 
     def test_it_never_takes_over_a_node_that_it_did_not_create(self):
         before = self.cluster.call("POST", "/api/v1/nodes", {"metadata": {"name": self.name}})
@@ -149,6 +161,7 @@ class FaultyServer(WithFolder):
 
     def test_refusals_are_retried_no_sooner_than_asked(self):
         times = []
+        self.enterContext(mock.patch.dict(os.environ, http_proxy="http://127.0.0.1:1", no_proxy=""))
 
         def answer(request):
             times.append(time.monotonic())
@@ -189,6 +202,7 @@ class FaultyServer(WithFolder):
             ),
             ("server: 'https://127.0.0.1:1'", "exec: {command: x}", "plugin"),
             ("server: 'https://127.0.0.1:1'", "client-key-data: s3cret!", "base64"),
+            ("server: 'https://127.0.0.1:1'", "client-key: s3cret", "readable file"),
         ):
             agent = self.agent("--kubeconfig", self.kubeconfig(cluster, user), start=False)
             result = run(*agent.command)

@@ -31,7 +31,8 @@ class Metrics(WithFolder):
 
     def test_a_real_prometheus_scrapes_them_and_raises_an_alert(self):
         address, web = f"127.0.0.1:{free_port()}", f"127.0.0.1:{free_port()}"
-        self.agent("--metrics-address", address, "--allocatable", "cpu=1500m")
+        absent = "--allocatable-from", self.folder / "absent"
+        agent = self.agent("--metrics-address", address, "--allocatable", "cpu=1500m", *absent)
         config = {
             "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
             "rule_files": [str(ALERTS)],
@@ -46,7 +47,10 @@ class Metrics(WithFolder):
         )
         self.addCleanup(server.kill)
         eventually(lambda: '"1.5"' in fetch(f"http://{web}/api/v1/query?query=allot_allocatable"))
-        eventually(lambda: "AllotNotEnforcing" in fetch(f"http://{web}/api/v1/alerts"))
+        eventually(lambda: "AllotLinkDown" in fetch(f"http://{web}/api/v1/alerts"))
+        self.assertNotIn("AllotNotEnforcing", fetch(f"http://{web}/api/v1/alerts"))
+        agent.stop()
+        eventually(lambda: "AllotGone" in fetch(f"http://{web}/api/v1/alerts"))
 
     def test_a_reload_moves_the_port_unless_the_new_one_is_taken(self):
         first, second = (f"127.0.0.1:{free_port()}" for _ in range(2))

@@ -86,7 +86,7 @@ TEST(Allocation, AnExplicitFigureIsReportedAsGivenWithItsLimitAbove) {
 
   const Allocation fallen = allocate(policy, {given("memory=32Gi")});
   EXPECT_EQ(fallen.allocatable()[kMemory], 32_GiB);
-  EXPECT_THAT(fallen.misfits, testing::ElementsAre(HasSubstr("exceeds the capacity")));
+  EXPECT_THAT(fallen.misfits.at(0).message, HasSubstr("exceeds the capacity"));
 }
 
 TEST(Allocation, KernelUseIsSubtractedOnlyOnRequest) {

@@ -126,8 +126,11 @@ class Machine:
                 check=True,
             )
 
+    def tunnel(self, *forward):
+        words = [self.ssh[0], "-N", *forward, *self.ssh[1:]]
+        self.tunnels.append(subprocess.Popen(words, stderr=subprocess.DEVNULL))
+
     def share_port(self, port):
         """Makes a port of the host's loopback the same port of the machine's."""
-        forward = ["-N", "-R", f"127.0.0.1:{port}:127.0.0.1:{port}"]
-        self.tunnels.append(subprocess.Popen([self.ssh[0], *forward, *self.ssh[1:]]))
+        self.tunnel("-R", f"127.0.0.1:{port}:127.0.0.1:{port}")
         eventually(lambda: f"0100007F:{port:04X}" in self.read("/proc/net/tcp"))

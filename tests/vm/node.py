@@ -56,8 +56,8 @@ class Node(Machine):
             raise AssertionError(f"{name} is {self.kernel(name, cgroup)}, not {value}") from None
 
     def keyed(self, path, key):
-        lines = (self.read(path) or "").splitlines()
-        return int(dict(line.split()[:2] for line in lines if " " in line).get(key, 0))
+        rows = map(str.split, (self.read(path) or "").splitlines())
+        return next((int(row[1]) for row in rows if row[0] == key), 0)
 
     def oom_kills(self):
         return self.keyed("/proc/vmstat", "oom_kill")

@@ -62,6 +62,15 @@ class Bystander(Story):
         self.assertEqual(self.node.kernel("memory.max"), 504 * MiB)
         self.story("leak 40")
 
+    def test_a_bystander_that_pins_its_cache(self):
+        node = self.node
+        self.afterwards("rm /data")
+        node.shell("truncate -s 250M /data")
+        quiet = node.service("quiet", "reread /data 600", "-p MemoryMin=300M")
+        eventually(lambda: node.kernel("memory.current", quiet) > 250 * MiB)
+        node.service("leak", "leak 0")
+        self.assert_only_evicted(["t-leak.service"], spared=[quiet])
+
     def test_with_swap_on(self):
         self.afterwards("swapoff /swap; rm /swap")
         self.node.shell("fallocate -l 600M /swap; chmod 600 /swap; mkswap /swap; swapon /swap")
@@ -273,6 +282,11 @@ class FailSafe(Story):
         node.shell("systemctl restart allotd")
         self.assert_only_evicted(["leak"], spared=[quiet])
         node.await_kernel("memory.high", 500 * MiB)
+
+    def test_a_full_run_directory_does_not_keep_the_tripwire(self):
+        self.afterwards("rm /run/filler")
+        self.node.shell("cat /dev/zero >/run/filler; systemctl stop allotd")
+        self.assertEqual(self.node.kernel("memory.high"), "max")
 
     def test_a_hung_agent_is_replaced_by_the_watchdog(self):
         node = self.node
