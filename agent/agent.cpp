@@ -1,5 +1,7 @@
 #include "agent/agent.h"
 
+#include <sys/inotify.h>
+
 #include "agent/report/describe.h"
 #include "api/json.h"
 #include "files/files.h"
@@ -12,8 +14,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Bounds how long hotplug, drift and a limit that can follow a shrink go unnoticed.
+// Bounds how long hotplug, and a limit that can follow a shrink, go unnoticed.
 constexpr Duration kTick = 15s;
+// Reading every unit file is most of an idle agent's work, and writes to the cgroups are watched.
+constexpr unsigned kTicksPerPass = 3;
+// Bounds a fight with something that keeps rewriting a limit.
+constexpr Duration kAfterWrite = 500ms;
 // CPU use needs two samples.
 constexpr Duration kFirstTick = 1500ms;
 constexpr Duration kBurst = 20ms;
@@ -40,6 +46,13 @@ Agent::Agent(EventLoop& loop, const Arguments& arguments, const Places& places)
     : loop_(loop),
       tick_(loop, [this] { tick(); }),
       reconcile_(loop, [this] { reconcile(); }),
+      limit_writes_(
+          loop, IN_CLOSE_WRITE,
+          [this](std::string_view file) {
+            if (std::ranges::count(all_properties(), file, &PropertyInfo::kernel_file) > 0) {
+              reconcile_.fire_within(kAfterWrite);
+            }
+          }),
       survey_(places, Viewer::kThisProcess),
       ledger_(survey_.machine(), places.run_dir),
       manager_(connect_system_manager(loop, [this] { reconcile_.fire_within(kBetweenSteps); })),
@@ -110,12 +123,19 @@ void Agent::tick() {
   desk_.tick();
   upstreams_.configure_leniently(desk_.settings());
   warden_.look();
-  run_guarded([this] {
+  bool steady = false;
+  run_guarded([&] {
+    steady = ++ticks_ % kTicksPerPass != 0 && !not_ready_ && !hold_.shortfall && !is_line_held() &&
+             survey_.still_offers(capacity_, desk_.settings());
     sample();
     const Duration span = monotonic_now() - std::exchange(recorded_at_, monotonic_now());
     history_.record(system_use(use_, allocation_.capacity()), std::min(span, kTick), wall_now());
   });
-  reconcile();
+  if (steady) {
+    publish();
+  } else {
+    reconcile();
+  }
 }
 
 void Agent::reconcile() {
@@ -203,6 +223,9 @@ void Agent::enforce() {
                   desk_.is_eviction_due() && !desk_.settings().eviction.dry_run,
                   warden_.wants_tripwire(), measure};
   hold_ = hold(desk_.settings(), allocation_, load, survey_.machine(), ledger_, *enforcer_);
+  for (const auto& [cgroup, limits] : hold_.in_kernel) {
+    limit_writes_.add(survey_.machine().cgroup(cgroup).folder());
+  }
   if (hold_.more_steps) reconcile_.fire_within(kBetweenSteps);
 }
 

@@ -57,6 +57,7 @@ class Agent {
   EventLoop& loop_;
   Timer tick_;
   Timer reconcile_;
+  FolderWatch limit_writes_;
   Survey survey_;
   Ledger ledger_;
   std::unique_ptr<ServiceManager> manager_;
@@ -83,6 +84,7 @@ class Agent {
   IdleRoom idle_;
   Instant started_at_ = monotonic_now();
   Instant recorded_at_ = started_at_;
+  unsigned ticks_ = 0;
   bool stopping_ = false;
 };
 

@@ -37,6 +37,11 @@ Capacity Survey::capacity(const Settings& settings, Ledger& ledger, Instant now)
   return as_counted(std::move(capacity), settings);
 }
 
+bool Survey::still_offers(const Capacity& known, const Settings& settings) const {
+  const Capacity now = as_counted(read_capacity(machine_, enclosure_, state_dir_), settings);
+  return amounts_of(now.resources) == amounts_of(known.resources) && now.cpus == known.cpus;
+}
+
 // The figure moves only when the average is well outside the step that it is on.
 Amount Survey::smooth_kernel_use(Amount sample, Amount capacity, Instant now) {
   const Amount step = std::max(16_MiB, capacity.scaled(1, 200).rounded_down_to(16_MiB));

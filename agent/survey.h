@@ -21,6 +21,8 @@ class Survey {
 
   // Inspects the workload slice, for the administrator's caps.
   Capacity capacity(const Settings& settings, Ledger& ledger, Instant now);
+  // Whether the machine still offers that, caps aside. Much cheaper than a new survey.
+  bool still_offers(const Capacity& known, const Settings& settings) const;
   // Why nothing is to be enforced, if that is so.
   std::optional<Shortfall> obstacle(const Settings& settings, Instant now);
   // Refuses a workload slice that a running kubelet owns.

@@ -48,7 +48,7 @@ class Divider {
     Thresholds& hard = result_.eviction_hard = policy_.eviction_hard;
     if (!policy_.default_thresholds_dropped_by) {
       const auto fill = [&](const std::string& signal, std::string_view text) {
-        hard.try_emplace(signal, Threshold::parse(signal, text), preset_source_);
+        hard.insert({signal, {Threshold::parse(signal, text), preset_source_}});
       };
       fill(kMemoryAvailable, proposal_.memory_threshold);
       fill(kDiskAvailable, "10%");

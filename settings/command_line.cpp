@@ -30,7 +30,7 @@ po::options_description describe(const Syntax& syntax) {
   return options;
 }
 
-std::vector<po::option> parse(const Syntax& syntax, std::vector<std::string> words) {
+std::vector<po::option> parse(const Syntax& syntax, const std::vector<std::string>& words) {
   // Boost refuses "--flag=", which is how kubelet's users clear a list.
   const auto own_forms = [](std::vector<std::string>& rest) {
     std::vector<po::option> found;
@@ -42,7 +42,7 @@ std::vector<po::option> parse(const Syntax& syntax, std::vector<std::string> wor
   };
   const po::options_description options = describe(syntax);
   try {
-    return po::command_line_parser(std::move(words))
+    return po::command_line_parser(words)
         .options(options)
         .style(po::command_line_style::unix_style ^ po::command_line_style::allow_guessing)
         .extra_style_parser(own_forms)

@@ -6,6 +6,8 @@ namespace allot {
 namespace {
 
 constexpr std::chrono::duration<double> kHalfLife = std::chrono::minutes{2};
+// Each rise is a new status, and a write to every upstream.
+constexpr Duration kBetweenRises = std::chrono::minutes{1};
 
 }  // namespace
 
@@ -19,6 +21,7 @@ void IdleRoom::observe(const Resources& in_use, Instant now) {
 
 Resources IdleRoom::offer(const Resources& capacity, const Resources& allocatable,
                           double margin_percent) {
+  const bool may_rise = last_ - raised_ >= kBetweenRises;
   Resources offer;
   for (const auto& [name, grain] : {std::pair{kCpu, 50_mcpu}, std::pair{kMemory, 16_MiB}}) {
     const Amount whole = amount_of(capacity, name);
@@ -27,7 +30,11 @@ Resources IdleRoom::offer(const Resources& capacity, const Resources& allocatabl
     const Amount step = std::max(whole.percent(1).rounded_down_to(grain), grain);
     // It rises only from well inside the next step, so that it does not flap.
     Amount& offered = offered_[name];
-    if (left < offered || left >= offered + step.percent(150)) offered = left.rounded_down_to(step);
+    if (left >= offered + step.percent(150) && (may_rise || offered.is_zero())) {
+      offered = left.rounded_down_to(step);
+      raised_ = last_;
+    }
+    if (left < offered) offered = left.rounded_down_to(step);
     offer[name] = std::min(offered, amount_of(allocatable, name));
   }
   return offer;

@@ -17,6 +17,7 @@ class IdleRoom {
   Resources smoothed_;
   Resources offered_;
   Instant last_;
+  Instant raised_;
 };
 
 }  // namespace allot

@@ -54,7 +54,7 @@ void Roster::scan_branch(const std::string& path, const std::optional<UserManage
   const Cgroup branch = machine_.cgroup(path);
   if (on_branch_) on_branch_(branch.folder());
   for (const std::string& name : list_folder(branch.folder(), Entries::kFolders)) {
-    const std::string child = path + "/" + name;
+    const std::string child = std::string(path).append("/").append(name);
     const auto uid = user ? std::nullopt : user_of_manager(name);
     if (uid) {
       scan_branch(child, UserManager{*uid, protection_of(machine_.cgroup(child))}, depth + 1);

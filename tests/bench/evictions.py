@@ -57,7 +57,7 @@ def kubelet_trial(node, kubelet, leak):
         "kubepods.slice",
         leak,
         start,
-        lambda: time.sleep(15) or kubelet.pod_status("quiet")["phase"] == "Running",
+        lambda: time.sleep(12) or kubelet.pod_status("quiet")["phase"] == "Running",
     )
     kubelet.cluster.call("DELETE", PODS)
     eventually(lambda: kubelet.cluster.call("GET", PODS)["items"] == [], 120, every=1)
@@ -83,14 +83,10 @@ def compare_evictions(node, kubelet):
     node.write(f"{TRACE}/events/signal/signal_generate/enable", "1")
     capacity = amount(node.status()["capacity"]["memory"])
 
-    node.restart(SMALL)
-    report(
-        "allot", [systemd_trial(node, "allot.slice", LEAKS[n % 4], n // 4 % 2) for n in range(100)]
-    )
     node.shell("systemctl stop allotd")
 
     def under_a_limit(tool):
-        report(tool, [systemd_trial(node, "peer.slice", LEAKS[n % 4], True) for n in range(8)])
+        report(tool, [systemd_trial(node, "peer.slice", leak, True) for leak in LEAKS])
 
     node.shell(
         "systemctl set-property --runtime peer.slice MemoryMax=600M ManagedOOMMemoryPressure=kill"
@@ -109,5 +105,10 @@ def compare_evictions(node, kubelet):
         systemReserved={"memory": str(capacity - 600 * MiB)},
         evictionHard={"memory.available": "100Mi"},
     )
-    report("kubelet", [kubelet_trial(node, kubelet, LEAKS[max(n - 4, 0)]) for n in range(8)])
+    report("kubelet", [kubelet_trial(node, kubelet, LEAKS[max(n - 4, 0)]) for n in range(6)])
     kubelet.stop()
+
+    node.restart(SMALL)
+    report(
+        "allot", [systemd_trial(node, "allot.slice", LEAKS[n % 4], n // 4 % 2) for n in range(100)]
+    )

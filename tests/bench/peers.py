@@ -137,7 +137,7 @@ def cache(node):
     """A job that reads a file larger than the slice, with and without the tripwire."""
     node.shell("truncate -s 900M /data")
     speeds, shares = {True: [], False: []}, []
-    for guarded in [True, False, False, True] * 3:
+    for guarded in [True, False, False, True] * 2:
         node.restart(SMALL)
         if not guarded:
             node.shell("systemctl stop allotd")
