@@ -150,16 +150,20 @@ const YamlNode* YamlNode::find(std::string_view child_key) const {
 
 std::vector<YamlNode> parse_yaml(const std::string& text, const std::string& file) {
   TreeBuilder builder{file};
-  std::istringstream stream{text};
+  // yaml-cpp does not end a line at a lone CR, so a comment would swallow the whole file.
+  std::string lines = text;
+  if (lines.find('\n') == std::string::npos) std::replace(lines.begin(), lines.end(), '\r', '\n');
+  std::istringstream stream{lines};
   try {
     YAML::Parser parser{stream};
     while (parser.HandleNextDocument(builder)) {
     }
   } catch (const YAML::Exception& error) {
-    throw builder.refusal(error.mark.line + 1,
-                          fmt::format("not valid YAML ({}); check the quotes, brackets and "
-                                      "indentation, which takes spaces and no tabs",
-                                      quote(error.msg)));
+    throw builder.refusal(
+        error.mark.line + 1,
+        fmt::format("not valid YAML ({}); check the quotes, brackets and "
+                    "indentation, which takes plain spaces: no tabs or no-break spaces",
+                    quote(error.msg)));
   }
   return std::move(builder).documents();
 }

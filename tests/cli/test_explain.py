@@ -22,6 +22,7 @@ class Explain(WithFolder):
         self.assertEqual(expected["cpu"], "15")
         for text in (
             clean.replace("\n", "\r\n"),
+            ("# mine\n" + clean).replace("\n", "\r"),
             clean.encode("utf-8-sig"),
             clean.encode("utf-16"),
             "reserved:\nsystemReserved: {cpu: 1, memory: 1073741824}",
