@@ -18,14 +18,13 @@ class Trial(NamedTuple):
     spared: bool
     by_kernel: bool
     delay: float  # from the line to SIGKILL
-    leak: str
 
 
-def trial(node, cgroup, leak, start_leak, is_spared):
+def trial(node, cgroup, start_leak, is_spared):
     """The kernel's own trace gives the time of the first SIGKILL to a hog."""
     node.shell(f"echo >{TRACE}/trace; rm -f /tmp/crossed")
     node.shell(
-        f"hog cross {CGROUPS}/{cgroup}/memory.current {499 * MiB} >/tmp/crossed & echo $! >/tmp/crosser"
+        f"hog cross {CGROUPS}/{cgroup}/memory.current {500 * MiB} >/tmp/crossed & echo $! >/tmp/crosser"
     )
     oom_kills = node.oom_kills()
     start_leak()
@@ -33,9 +32,9 @@ def trial(node, cgroup, leak, start_leak, is_spared):
         lambda: re.search(r"(\d+\.\d+): signal_generate", node.read(f"{TRACE}/trace")), 120, every=1
     )
     time.sleep(1)
-    crossed = float(node.read("/tmp/crossed") or kill[1])
+    crossed = float(node.read("/tmp/crossed") or "nan")
     node.shell("kill $(cat /tmp/crosser)", check=False)
-    return Trial(is_spared(), node.oom_kills() > oom_kills, float(kill[1]) - crossed, leak)
+    return Trial(is_spared(), node.oom_kills() > oom_kills, float(kill[1]) - crossed)
 
 
 def systemd_trial(node, slice, leak, requests):
@@ -43,7 +42,7 @@ def systemd_trial(node, slice, leak, requests):
         node.service("quiet", "hold 300", "-p MemoryLow=320M" * requests, slice), 300
     )
     start = lambda: node.service("leak", leak, "-p MemoryLow=50M" * requests, slice)
-    result = trial(node, slice, leak, start, lambda: node.is_alive(quiet))
+    result = trial(node, slice, start, lambda: node.is_alive(quiet))
     node.shell("systemctl stop 't-*'")
     return result
 
@@ -55,7 +54,6 @@ def kubelet_trial(node, kubelet, leak):
     result = trial(
         node,
         "kubepods.slice",
-        leak,
         start,
         lambda: time.sleep(12) or kubelet.pod_status("quiet")["phase"] == "Running",
     )
@@ -64,30 +62,45 @@ def kubelet_trial(node, kubelet, leak):
     return result
 
 
-def report(tool, trials):
-    spared, first = sum(one.spared for one in trials), sum(not one.by_kernel for one in trials)
-    print(
-        f"{tool}: of {len(trials)} trials, spared the bystander in {spared} and acted before the kernel in {first}"
-    )
-    for leak in LEAKS:
-        delays = [one.delay * 1000 for one in trials if one.leak == leak and not one.by_kernel]
-        if delays:
-            print(
-                f"  {leak}: line to SIGKILL in {median(delays):.0f} ms (median of {len(delays)}; worst {max(delays):.0f})"
-            )
-
-
-def compare_evictions(node, kubelet):
+def prepare_trace(node):
+    # Page cache left in the slice would seem to cross the line early.
+    node.shell("sync; echo 1 >/proc/sys/vm/drop_caches")
     node.write(f"{TRACE}/trace_clock", "mono")
     node.write(f"{TRACE}/events/signal/signal_generate/filter", 'sig == 9 && comm == "hog"')
     node.write(f"{TRACE}/events/signal/signal_generate/enable", "1")
-    capacity = amount(node.status()["capacity"]["memory"])
 
-    node.shell("systemctl stop allotd")
+
+def under_kubelet(node, kubelet, leaks):
+    capacity = amount(node.status()["capacity"]["memory"])
+    node.shell("systemctl stop allotd; systemctl start containerd")
+    kubelet.load_image()
+    kubelet.start(
+        systemReserved={"memory": str(capacity - 600 * MiB)},
+        evictionHard={"memory.available": "100Mi"},
+    )
+    trials = [kubelet_trial(node, kubelet, leak) for leak in leaks]
+    kubelet.stop()
+    return trials
+
+
+def under_allot(node, leaks):
+    """Every other round of the four leaks declares requests."""
+    node.restart(SMALL)
+    return [systemd_trial(node, "allot.slice", leak, n // 4 % 2) for n, leak in enumerate(leaks)]
+
+
+def compare_victims(node, kubelet):
+    def report(tool, trials):
+        spared, first = sum(one.spared for one in trials), sum(not one.by_kernel for one in trials)
+        print(
+            f"{tool}: {len(trials)} trials, {spared} spared the bystander, {first} beat the kernel"
+        )
 
     def under_a_limit(tool):
         report(tool, [systemd_trial(node, "peer.slice", leak, True) for leak in LEAKS])
 
+    prepare_trace(node)
+    node.shell("systemctl stop allotd")
     node.shell(
         "systemctl set-property --runtime peer.slice MemoryMax=600M ManagedOOMMemoryPressure=kill"
     )
@@ -98,17 +111,18 @@ def compare_evictions(node, kubelet):
     line = node.keyed("/proc/meminfo", "MemAvailable:") - 500 * 1024
     node.shell(f"systemd-run --unit peer-earlyoom earlyoom -M {line},{line} -r 0")
     under_a_limit("earlyoom")
-    node.shell("systemctl stop peer-earlyoom; systemctl start containerd")
+    node.shell("systemctl stop peer-earlyoom")
+    report("kubelet", under_kubelet(node, kubelet, [LEAKS[0]] * 5 + [LEAKS[1]]))
+    report("allot", under_allot(node, LEAKS * 25))
 
-    kubelet.load_image()
-    kubelet.start(
-        systemReserved={"memory": str(capacity - 600 * MiB)},
-        evictionHard={"memory.available": "100Mi"},
-    )
-    report("kubelet", [kubelet_trial(node, kubelet, LEAKS[max(n - 4, 0)]) for n in range(6)])
-    kubelet.stop()
 
-    node.restart(SMALL)
-    report(
-        "allot", [systemd_trial(node, "allot.slice", LEAKS[n % 4], n // 4 % 2) for n in range(100)]
-    )
+def compare_delays(node, kubelet):
+    def report(tool, trials):
+        delays = sorted(
+            round(one.delay * 1000) for one in trials if one.delay > 0 and not one.by_kernel
+        )
+        print(f"{tool}: from the line to SIGKILL in {median(delays)} ms, the median of {delays}")
+
+    prepare_trace(node)
+    report("kubelet", under_kubelet(node, kubelet, [LEAKS[0]] * 5))
+    report("allot", under_allot(node, [LEAKS[0]] * 8))

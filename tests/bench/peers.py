@@ -10,13 +10,13 @@ from statistics import median
 import grpc
 
 from examples import outer_agent
-from tests.bench.evictions import compare_evictions
+from tests.bench.evictions import compare_delays, compare_victims
 from tests.harness.processes import BIN, MiB, amount, eventually, run
 from tests.vm import node as machine
 from tests.vm.kubelet import NAME, Kubelet
 from tests.vm.node import CGROUPS, SETTINGS, SMALL
 
-IDLE_SECONDS = 120
+IDLE_SECONDS = 90
 
 
 @functools.cache
@@ -137,15 +137,16 @@ def cache(node):
     """A job that reads a file larger than the slice, with and without the tripwire."""
     node.shell("truncate -s 900M /data")
     speeds, shares = {True: [], False: []}, []
-    for guarded in [True, False, False, True] * 2:
+    for guarded in True, False, False, True:
         node.restart(SMALL)
         if not guarded:
             node.shell("systemctl stop allotd")
+        time.sleep(3)
         before = spent(node, "allotd")
         speeds[guarded].append(
-            int(node.shell("systemd-run -qP --slice allot.slice hog reread /data 15").out)
+            int(node.shell("systemd-run -qP --slice allot.slice hog reread /data 45").out)
         )
-        shares += [(spent(node, "allotd") - before) / 150] * guarded
+        shares += [(spent(node, "allotd") - before) / 450] * guarded
     ratio = median(speeds[True]) / median(speeds[False])
     print(
         f"cache-heavy job: {ratio:.1%} of its speed under MemoryMax alone; allotd used {median(shares):.2f}% of a core"
@@ -173,13 +174,19 @@ def decision(_):
     )
 
 
-def evictions(node):
-    compare_evictions(node, kubelet())
+def victims(node):
+    compare_victims(node, kubelet())
+
+
+def delays(node):
+    compare_delays(node, kubelet())
 
 
 def main(names):
     sys.stdout.reconfigure(line_buffering=True)
-    parts = {part.__name__: part for part in (footprint, changes, evictions, cache, soak, decision)}
+    parts = {
+        part.__name__: part for part in (footprint, changes, victims, delays, cache, soak, decision)
+    }
     for name in names or parts:
         machine.shared_node().restart()
         parts[name](machine.shared_node())
