@@ -1,7 +1,11 @@
 #include "agent/eviction/warden.h"
 
+#include <sys/inotify.h>
+
 #include "agent/eviction/story.h"
+#include "files/files.h"
 #include "systemd/journal.h"
+#include "text/words.h"
 
 namespace allot {
 namespace {
@@ -10,6 +14,8 @@ using namespace std::chrono_literals;
 
 // Grace periods and stalls are about time, which no glance shows.
 constexpr Duration kWhileAlarmed = 1s;
+// A new cgroup gets its controllers' files a moment after its folder.
+constexpr Duration kSliceSetUp = 50ms;
 // However it came about, the slice is not left stalled at the tripwire for longer.
 constexpr Duration kLongestAtTripwire = 5s;
 
@@ -40,7 +46,11 @@ Warden::Warden(EventLoop& loop, const Machine& machine, ServiceManager& manager,
                      if (census_) census_->forget_disk();
                      look(Scan::kNow);
                    }),
-      timer_(loop, [this] { glance(); }) {}
+      timer_(loop, [this] { glance(); }),
+      parents_(loop, IN_CREATE | IN_DELETE, [this](std::string_view name) {
+        if (std::ranges::count(split(orders_.slice, "/"), name) > 0)
+          timer_.fire_within(kSliceSetUp);
+      }) {}
 
 void Warden::order(WardenOrders orders) {
   const auto charge = [](const WardenOrders& one) {
@@ -52,28 +62,35 @@ void Warden::order(WardenOrders orders) {
   if (other) judge_ = {};
   orders_ = std::move(orders);
   const bool redrawn = judge_.set_rules(orders_.rules);
-  const bool renewed = sensors_.aim(orders_.slice) || other || (orders_.governs && !tripwire_);
-  if (renewed) aim();
+  const bool renewed = aim(other);
   if (moved || redrawn) judged_.clear();
   if (renewed || moved || redrawn) look();
 }
 
-void Warden::aim() {
+bool Warden::aim(bool afresh) {
+  if (orders_.governs && (afresh || !machine_.cgroup(orders_.slice).exists())) {
+    for (std::string path = orders_.slice; path != "/";) {
+      parents_.add(machine_.cgroup(path = parent_of(path)).folder());
+    }
+  }
+  // Without a tripwire, the last attempt failed.
+  if (!sensors_.aim(orders_.slice) && !afresh && (!orders_.governs || tripwire_)) return false;
   census_.reset();
   tripwire_.reset();
-  if (!orders_.governs) return;
+  if (!orders_.governs) return true;
   census_.emplace(loop_, machine_, orders_.slice, scratch_, [this] { look(); });
   tripwire_.emplace(loop_, machine_.cgroup(orders_.slice), [this] {
     look();
     return pace_.hush();
   });
+  return true;
 }
 
 void Warden::glance() {
   timer_.fire_in(kWhileAlarmed);  // in case the glance fails
   const bool timed = !judge_.alarms().empty() || is_near_line(orders_.rules, readings_) ||
                      pressures() != std::get<0>(told_);
-  if (scan_owed_ || pace_.is_news(glanced_, sensors_.glance()) ||
+  if (aim(false) || scan_owed_ || pace_.is_news(glanced_, sensors_.glance()) ||
       (timed && monotonic_now() - looked_at_ >= kWhileAlarmed)) {
     look();
   } else {

@@ -47,7 +47,8 @@ class Warden {
   // The pressures, whether it is helpless, and the workloads' ids.
   using Outlook = std::tuple<std::map<std::string, std::string>, bool, std::vector<std::uint64_t>>;
 
-  void aim();
+  // Follows the slice to a new cgroup, if it has one. Returns whether it had.
+  bool aim(bool afresh);
   void glance();
   Readings read(Instant now);
   bool is_closing_in() const;
@@ -72,6 +73,7 @@ class Warden {
   std::optional<Census> census_;
   std::optional<Tripwire> tripwire_;
   Timer timer_;
+  FolderWatch parents_;  // of the slice, which systemd may stop and make again at any time
 
   std::optional<EarlierUsage> earlier_;
   Readings readings_;

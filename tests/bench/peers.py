@@ -5,12 +5,14 @@ import json
 import signal
 import sys
 import time
+from pathlib import Path
 from statistics import median
 
 import grpc
 
 from examples import outer_agent
 from tests.bench.evictions import compare_delays, compare_victims
+from tests.harness.agent import WithFolder
 from tests.harness.processes import BIN, MiB, amount, eventually, run
 from tests.vm import node as machine
 from tests.vm.kubelet import NAME, Kubelet
@@ -61,11 +63,15 @@ def footprint(node):
     kubelet().stop()
 
 
+def connect(socket):
+    return grpc.insecure_channel(f"unix:{socket}", [("grpc.default_authority", "localhost")])
+
+
 def channel_to(node):
     socket = node.folder / f"allotd-{time.monotonic_ns()}.sock"
     node.tunnel("-L", f"{socket}:/run/allot/allotd.sock")
     eventually(socket.exists)
-    return grpc.insecure_channel(f"unix:{socket}", [("grpc.default_authority", "localhost")])
+    return connect(socket)
 
 
 def set_memory(channel, mebibytes):
@@ -153,16 +159,33 @@ def cache(node):
     )
 
 
-def soak(node):
+def change_often(channel, count, status_file):
+    """Prints the private memory after a tenth of the changes and at the end. Returns the last."""
+    for done in range(1, count + 1):
+        set_memory(channel, 300 + done % 401)
+        if done in (count // 10, count):
+            size = int(status_file().split("RssAnon:")[1].split()[0]) / 1024
+            print(f"after {done} changes: {size:.2f} MiB")
+    return (300 + count % 401) * MiB
+
+
+def soak(_):
+    """On the host, where the agent only reports."""
+    case = WithFolder()
+    case.setUp()
+    agent = case.agent()
+    with connect(agent.run_dir / "allotd.sock") as channel:
+        last = change_often(channel, 10_000, Path(f"/proc/{agent.process.pid}/status").read_text)
+    print(f"the last is reported: {amount(agent.status()['allocatable']['memory']) == last}")
+    case.doCleanups()
+
+
+def enforced_soak(node):
+    """Fewer, since each takes a tenth of a second under emulation."""
     with channel_to(node) as channel:
-        for count in range(1, 10_001):
-            set_memory(channel, 300 + count % 401)
-            if count in (1000, 5000, 10_000):
-                print(f"after {count} changes: {private_mib(node, 'allotd'):.2f} MiB")
-    node.await_kernel("memory.high", (300 + count % 401) * MiB)
-    print(
-        f"the last is in force: {amount(node.enforced()['allocatable']['memory']) == node.kernel('memory.high')}"
-    )
+        last = change_often(channel, 1000, lambda: node.read(f"/proc/{node.agent()}/status"))
+    node.await_kernel("memory.high", last)
+    print("the last is in force")
 
 
 def decision(_):
@@ -185,7 +208,8 @@ def delays(node):
 def main(names):
     sys.stdout.reconfigure(line_buffering=True)
     parts = {
-        part.__name__: part for part in (footprint, changes, victims, delays, cache, soak, decision)
+        part.__name__: part
+        for part in (footprint, changes, victims, delays, cache, soak, enforced_soak, decision)
     }
     for name in names or parts:
         machine.shared_node().restart()

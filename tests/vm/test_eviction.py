@@ -55,6 +55,14 @@ class Bystander(Story):
     def test_a_forking_leak_without_requests(self):
         self.story("fork-leak 4", requests=False)
 
+    def test_in_a_slice_that_was_stopped_and_made_again(self):
+        node = self.node
+        time.sleep(3)  # until the agent is at rest
+        node.shell("systemctl stop allot.slice")
+        quiet = node.await_usage(node.service("quiet", "hold 300"), 300)
+        node.service("leak", "leak 0")
+        self.assert_only_evicted(["t-leak.service"], spared=[quiet])
+
     def test_a_gap_under_one_percent(self):
         self.afterwards("systemctl set-property --runtime allot.slice MemoryMax=infinity")
         self.node.shell("systemctl set-property --runtime allot.slice MemoryMax=504M")
