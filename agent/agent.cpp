@@ -234,7 +234,10 @@ void Agent::order_warden() {
   const Resources allocatable = allocation_.allocatable();
   EvictionRules rules{allocation_.eviction_hard, settings.eviction};
   if (governs()) {
-    if (hold_.slice == measured_slice()) rules.memory_line = hold_.line;
+    if (hold_.slice == measured_slice()) {
+      rules.memory_line = hold_.line;
+      rules.memory_gap = hold_.limit - hold_.line.value_or(Amount{});
+    }
     const Amount tasks = amount_of(allocatable, kPid);
     if (!tasks.is_zero()) rules.most_tasks = tasks;
     if (desk_.is_eviction_due()) rules.must_fit = allocatable;

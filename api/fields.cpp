@@ -41,4 +41,18 @@ bool holds(const api::NodeStatus& status, std::string_view condition) {
   return found != nullptr && found->status() == "True";
 }
 
+void mark_not_ready(api::NodeStatus& status, const std::string& reason, const std::string& message,
+                    WallTime since) {
+  auto& conditions = *status.mutable_conditions();
+  const auto found = std::find_if(conditions.begin(), conditions.end(),
+                                  [](const api::Condition& one) { return one.type() == "Ready"; });
+  api::Condition& ready = found == conditions.end() ? *conditions.Add() : *found;
+  if (ready.status() == "False") return;
+  ready.set_type("Ready");
+  ready.set_status("False");
+  ready.set_reason(reason);
+  ready.set_message(message);
+  ready.set_last_transition_time(format_time(since));
+}
+
 }  // namespace allot

@@ -32,5 +32,8 @@ std::string format_time(WallTime time);
 
 const api::Condition* find_condition(const api::NodeStatus& status, std::string_view type);
 bool holds(const api::NodeStatus& status, std::string_view condition);
+// For a report whose node no longer stands behind it. An earlier reason stays.
+void mark_not_ready(api::NodeStatus& status, const std::string& reason, const std::string& message,
+                    WallTime since);
 
 }  // namespace allot

@@ -12,15 +12,6 @@ namespace {
 
 constexpr Duration kStatusPatience = std::chrono::seconds{8};
 
-void mark_not_ready(api::NodeStatus& status, const char* reason, const char* message) {
-  for (api::Condition& condition : *status.mutable_conditions()) {
-    if (condition.type() != "Ready" || condition.status() != "True") continue;
-    condition.set_status("False");
-    condition.set_reason(reason);
-    condition.set_message(message);
-  }
-}
-
 }  // namespace
 
 bool AgentLink::is_running() const { return agent_is_running(run_dir_); }
@@ -56,7 +47,8 @@ api::NodeStatus AgentLink::published_status() const {
   api::NodeStatus status;
   at_place(status_file_path(run_dir_), [&] { from_json(*text, status); });
   if (!is_running())
-    mark_not_ready(status, "AgentStopped", "allotd is not running; this is its last report");
+    mark_not_ready(status, "AgentStopped", "allotd is not running; this is its last report",
+                   wall_now());
   return status;
 }
 
@@ -66,7 +58,8 @@ api::NodeStatus AgentLink::status() const {
     return call<api::NodeStatus>("GetStatus", api::Empty{}, kStatusPatience);
   } catch (const Error&) {
     api::NodeStatus last = published_status();
-    mark_not_ready(last, "AgentSilent", "allotd does not answer; this is its last report");
+    mark_not_ready(last, "AgentSilent", "allotd does not answer; this is its last report",
+                   wall_now());
     return last;
   }
 }

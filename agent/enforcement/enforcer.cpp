@@ -1,5 +1,6 @@
 #include "agent/enforcement/enforcer.h"
 
+#include "agent/workloads/roster.h"
 #include "files/files.h"
 #include "systemd/journal.h"
 
@@ -43,6 +44,14 @@ bool disorders_drop_ins(const Limits& runtime, const Limits& changes) {
     }
   }
   return false;
+}
+
+Amount unreclaimable(const Machine& machine, const std::string& cgroup) {
+  Amount held = machine.cgroup(cgroup).memory_use().value_or(MemoryUse{}).usage;
+  for (const Workload& workload : Roster{machine, cgroup}.scan(Detail::kUsage)) {
+    held += workload.memory_pinned.value_or(Amount{});
+  }
+  return held;
 }
 
 std::string describe(const Limits& limits) {
@@ -183,8 +192,8 @@ void Enforcer::write(const std::string& cgroup, const Limits& changes, const Don
 void Enforcer::release(const std::string& cgroup) {
   UnitState& unit = ledger_.inspect(cgroup);
   Record& ceiling = unit.records[Property::kMemoryMax];
-  const Amount usage = Machine{root_}.cgroup(cgroup).memory_use().value_or(MemoryUse{}).usage;
-  if (ceiling.held && prior_limit(Property::kMemoryMax, ceiling).amount < usage) {
+  const Amount theirs = prior_limit(Property::kMemoryMax, ceiling).amount;
+  if (ceiling.held && !theirs.is_unlimited() && theirs < unreclaimable(Machine{root_}, cgroup)) {
     ceiling.foreign = value_or_unset(unit.kernel, Property::kMemoryMax);
     log(Severity::kWarning,
         fmt::format("{} uses more than your own MemoryMax, which would kill; its present limit "

@@ -56,6 +56,7 @@ Hold hold(const Settings& settings, const Allocation& allocation, const Load& lo
       continue;
     }
     result.line = safe.line;
+    result.limit = safe.limit;
     result.has_tripwire = limits.erase(Property::kMemoryHigh) > 0;
     if (result.has_tripwire && load.wants_tripwire) limits[Property::kMemoryHigh] = {safe.line};
     // A workload's own protection counts only up to its slice's.

@@ -20,6 +20,7 @@ struct Hold {
   std::optional<Shortfall> shortfall{};
   std::string slice{};
   std::optional<Amount> line{};  // of the workloads' memory; above allocatable while shrinking
+  Amount limit{};                // its MemoryMax
   bool has_tripwire = false;
   bool more_steps = false;
   SliceLimits in_kernel{};

@@ -14,7 +14,8 @@ namespace allot {
 struct EvictionRules {
   Thresholds hard{};
   EvictionSettings settings{};
-  std::optional<Amount> memory_line{};  // nothing if the slice's memory is not watched
+  std::optional<Amount> memory_line{};      // nothing if the slice's memory is not watched
+  Amount memory_gap = Amount::unlimited();  // from the line to MemoryMax
   Amount most_tasks = Amount::unlimited();
   Resources must_fit{};  // allocatable, once the time given by --evict-after is up
 };

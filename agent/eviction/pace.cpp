@@ -31,6 +31,7 @@ void Pace::observe(const EvictionRules& rules, const Readings& readings, Amount 
   slice_room_ = rules.memory_line.value_or(Amount::unlimited()) - used;
   machine_room_ = Amount::unlimited();
   margin_ = {};
+  gap_ = rules.memory_gap;
   const auto hard = rules.hard.find(kMemoryAvailable);
   const auto gauge = readings.machine.find(kMemoryAvailable);
   if (hard != rules.hard.end() && gauge != readings.machine.end()) {
@@ -88,7 +89,10 @@ Duration Pace::until_next_glance(bool has_workloads, bool has_tripwire) const {
 
 Duration Pace::hush() const {
   const Duration wait = std::max(time_to_fill(room() + 32_MiB), calm_ / 4);
-  return std::min({wait, kLongestHush, until_reached()});
+  // In a narrow gap the kernel does not brake, so the deafness must end before MemoryMax is
+  // reached.
+  const Duration to_limit = std::max(time_to_fill(slice_room_ + gap_), kSoonest);
+  return std::min({wait, kLongestHush, until_reached(), to_limit});
 }
 
 }  // namespace allot

@@ -29,6 +29,7 @@ class Pace {
   Amount slice_room_ = Amount::unlimited();    // below the line
   Amount machine_room_ = Amount::unlimited();  // above the hard threshold
   Amount margin_;                              // from there to the kernel's OOM killer
+  Amount gap_ = Amount::unlimited();           // from the line to the same
   Amount used_;
   Amount tasks_;
   std::optional<Instant> last_;

@@ -35,12 +35,7 @@ std::unique_ptr<Reporter> make_kubernetes(const Settings& settings, const Places
 // The last word to an upstream that will hear no more.
 api::NodeStatus withdrawn(api::NodeStatus status) {
   status.clear_idle();
-  for (api::Condition& condition : *status.mutable_conditions()) {
-    if (condition.type() != "Ready") continue;
-    condition.set_status("False");
-    condition.set_reason("NoLongerReported");
-    condition.set_last_transition_time(format_time(wall_now()));
-  }
+  mark_not_ready(status, "NoLongerReported", "", wall_now());
   return status;
 }
 

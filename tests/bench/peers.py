@@ -6,7 +6,7 @@ import signal
 import sys
 import time
 from pathlib import Path
-from statistics import median
+from statistics import median, quantiles
 
 import grpc
 
@@ -19,6 +19,7 @@ from tests.vm.kubelet import NAME, Kubelet
 from tests.vm.node import CGROUPS, SETTINGS, SMALL
 
 IDLE_SECONDS = 90
+CACHE_ROUNDS = 20
 
 
 @functools.cache
@@ -140,23 +141,31 @@ def changes(node):
 
 
 def cache(node):
-    """A job that reads a file larger than the slice, with and without the tripwire."""
+    """One job rereads a file larger than the slice, while the agent is started and stopped."""
     node.shell("truncate -s 900M /data")
-    speeds, shares = {True: [], False: []}, []
-    for guarded in True, False, False, True:
-        node.restart(SMALL)
-        if not guarded:
-            node.shell("systemctl stop allotd")
-        time.sleep(3)
-        before = spent(node, "allotd")
-        speeds[guarded].append(
-            int(node.shell("systemd-run -qP --slice allot.slice hog reread /data 45").out)
-        )
-        shares += [(spent(node, "allotd") - before) / 450] * guarded
-    ratio = median(speeds[True]) / median(speeds[False])
-    print(
-        f"cache-heavy job: {ratio:.1%} of its speed under MemoryMax alone; allotd used {median(shares):.2f}% of a core"
-    )
+    job = node.service("reader", "reread /data 3600")
+    counters = f"/proc/{node.kernel('cgroup.procs', job)}/io"
+
+    def window(verb):
+        node.shell(f"systemctl {verb} allotd")
+        time.sleep(4)
+        look = lambda: (time.monotonic(), node.keyed(counters, "rchar:"), spent(node, "allotd"))
+        before = look()
+        time.sleep(10)
+        seconds, read, cpu = (after - earlier for after, earlier in zip(look(), before))
+        return read / seconds, cpu / seconds / 10
+
+    ratios, shares = [], []
+    alone, _ = window("stop")
+    for _ in range(CACHE_ROUNDS):
+        guarded, share = window("start")
+        next_alone, _ = window("stop")
+        ratios.append(guarded * 2 / (alone + next_alone))
+        shares.append(share)
+        alone = next_alone
+    low, middle, high = quantiles(ratios)
+    print(f"cache-heavy job: {middle:.1%} of its speed (quartiles {low:.1%} and {high:.1%})")
+    print(f"allotd meanwhile: {median(shares):.2f}% of a core (at most {max(shares):.2f}%)")
 
 
 def change_often(channel, count, status_file):

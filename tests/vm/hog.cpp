@@ -61,9 +61,13 @@ void stubborn(const Words& words) {
   hold(words);
 }
 
+// EACH [COUNT]: forks children that each hold some MiB.
 void fork_leak(const Words& words) {
-  while (::fork() != 0) std::this_thread::sleep_for(40ms);
-  hold(words);
+  for (int left = words.size() > 1 ? std::stoi(words[1]) : 1'000'000; left > 0; --left) {
+    if (::fork() == 0) hold(words);
+    std::this_thread::sleep_for(40ms);
+  }
+  rest();
 }
 
 void cycle(const Words& words) {

@@ -1,6 +1,7 @@
 """The one test machine that all stories share, with the package installed."""
 
 import atexit
+import contextlib
 import functools
 import json
 import os
@@ -64,6 +65,15 @@ class Node(Machine):
 
     def agent(self):
         return self.kernel("cgroup.procs", "system.slice/allotd.service")
+
+    @contextlib.contextmanager
+    def outage(self):
+        """The agent hangs for the length of the block and is then killed, unless the watchdog was first."""
+        hung = self.agent()
+        self.kill(hung, signal.SIGSTOP)
+        yield
+        self.shell(f"kill -9 {hung}", check=False)
+        self.shell("until allot events; do sleep 0.5; done")
 
     def reload(self, settings):
         self.write(SETTINGS, settings)
@@ -132,6 +142,16 @@ class Story(unittest.TestCase):
 
     def configure(self, settings):
         self.node.restart(settings)
+
+    def swap_on(self):
+        self.afterwards("swapoff /swap; rm /swap")
+        self.node.shell("fallocate -l 600M /swap; chmod 600 /swap; mkswap /swap; swapon /swap")
+
+    def narrow_gap(self):
+        self.afterwards("systemctl set-property --runtime allot.slice MemoryMax=infinity")
+        self.node.shell("systemctl set-property --runtime allot.slice MemoryMax=504M")
+        self.node.restart(SMALL)
+        self.assertEqual(self.node.kernel("memory.max"), 504 * MiB)
 
     def assert_only_evicted(self, names, spared=()):
         eventually(lambda: len(self.node.evicted()) >= len(names))

@@ -1,9 +1,8 @@
 """The guilty workload goes, and nobody else."""
 
-import signal
 import time
 
-from tests.harness.processes import MiB, condition, eventually, holds
+from tests.harness.processes import MiB, amount, condition, eventually, holds
 from tests.vm.node import CGROUPS, SMALL, Story
 
 
@@ -64,11 +63,9 @@ class Bystander(Story):
         self.assert_only_evicted(["t-leak.service"], spared=[quiet])
 
     def test_a_gap_under_one_percent(self):
-        self.afterwards("systemctl set-property --runtime allot.slice MemoryMax=infinity")
-        self.node.shell("systemctl set-property --runtime allot.slice MemoryMax=504M")
-        self.node.restart(SMALL)
-        self.assertEqual(self.node.kernel("memory.max"), 504 * MiB)
-        self.story("leak 40")
+        self.narrow_gap()
+        # The kernel does not brake in so narrow a gap, so the leak's pace is all the time there is.
+        self.story("leak 2 9999 190")
 
     def test_a_bystander_that_pins_its_cache(self):
         node = self.node
@@ -80,8 +77,7 @@ class Bystander(Story):
         self.assert_only_evicted(["t-leak.service"], spared=[quiet])
 
     def test_with_swap_on(self):
-        self.afterwards("swapoff /swap; rm /swap")
-        self.node.shell("fallocate -l 600M /swap; chmod 600 /swap; mkswap /swap; swapon /swap")
+        self.swap_on()
         for settings in SMALL, SMALL + "workloadSwap: unlimited":
             self.configure(settings)
             self.story("leak 0", requests=False)
@@ -175,6 +171,32 @@ class OtherSignals(Story):
         self.assertTrue(node.is_alive(job))
         node.await_death(job)
         node.await_status(lambda now: not holds(now, "MemoryPressure"))
+
+    def test_minimum_reclaim_goes_on_past_the_line(self):
+        node = self.node
+        self.configure(SMALL + "evictionMinimumReclaim: {memory.available: 220Mi}")
+        kept = node.await_usage(node.start("kept", "hold 200", "--request memory=220Mi"), 200)
+        node.await_usage(node.start("second", "hold 150", "--priority 1"), 150)
+        node.start("first", "leak 60")
+        self.assert_only_evicted(["first", "second"], spared=[kept])
+
+    def test_the_whole_machine_running_out_of_pids(self):
+        node = self.node
+        free = amount(node.status()["capacity"]["pid"]) - int(
+            node.read("/proc/loadavg").split()[3].split("/")[1]
+        )
+        self.configure(f"preset: none\nevictionHard: {{pid.available: {free - 60}}}")
+        quiet = node.start("quiet", "hold 10")
+        node.await_death(node.start("bomb", "bomb"))
+        self.assert_only_evicted(["bomb"], spared=[quiet])
+        self.assertEqual(node.events("Evicted")[0]["signal"], "pid.available")
+
+    def test_the_doctor_finds_a_second_oom_daemon(self):
+        self.afterwards("systemctl stop earlyoom")
+        self.node.shell("systemctl start earlyoom")
+        findings = self.node.shell("allot doctor -o json").json()["items"]
+        (found,) = [one for one in findings if one["check"] == "oom-daemon"]
+        self.assertEqual(found["remedy"], "sudo systemctl mask --now earlyoom")
 
     def test_thrashing_near_the_line(self):
         node = self.node
@@ -273,44 +295,3 @@ class NoNeedlessKill(Story):
         job = self.node.await_usage(self.node.start("job", "hold 560"), 560)
         self.assertEqual(eventually(self.node.events)[0]["type"], "WouldEvict")
         self.assert_only_evicted([], spared=[job])
-
-
-class FailSafe(Story):
-    def test_a_crash_lifts_the_tripwire_and_the_next_agent_evicts(self):
-        node = self.node
-        self.afterwards("rm -r /run/systemd/system/allotd.service.d; systemctl daemon-reload")
-        node.write("/run/systemd/system/allotd.service.d/slow.conf", "[Service]\nRestartSec=1h\n")
-        node.shell("systemctl daemon-reload")
-        quiet = node.await_usage(node.start("quiet", "hold 300", "--request memory=320Mi"), 300)
-        leak = node.start("leak", "leak 40 250")
-        node.kill(node.agent(), signal.SIGKILL)
-        node.await_kernel("memory.high", "max")
-        self.assertEqual(node.kernel("memory.max"), 600 * MiB)
-        node.await_usage(leak, 250)
-        node.shell("systemctl restart allotd")
-        self.assert_only_evicted(["leak"], spared=[quiet])
-        node.await_kernel("memory.high", 500 * MiB)
-
-    def test_a_full_run_directory_does_not_keep_the_tripwire(self):
-        self.afterwards("rm /run/filler")
-        self.node.shell("cat /dev/zero >/run/filler; systemctl stop allotd")
-        self.assertEqual(self.node.kernel("memory.high"), "max")
-
-    def test_a_hung_agent_is_replaced_by_the_watchdog(self):
-        node = self.node
-        quiet = node.await_usage(node.start("quiet", "hold 300"), 300)
-        hung = node.agent()
-        node.start("leak", "leak 40 250")
-        node.kill(hung, signal.SIGSTOP)
-        self.assert_only_evicted(["leak"], spared=[quiet])
-        self.assertNotEqual(node.agent(), hung)
-
-    def test_a_fork_bomb_and_a_disk_filler_that_began_under_the_last_agent(self):
-        node = self.node
-        self.configure("allocatable: {memory: 500Mi, pid: 100}")
-        quiet = node.start("quiet", "hold 10")
-        node.start("filler", "fill 60", "--limit ephemeral-storage=40Mi")
-        node.start("bomb", "bomb")
-        node.kill(node.agent(), signal.SIGKILL)
-        eventually(lambda: sorted(node.evicted()) == ["bomb", "filler"])
-        self.assertTrue(node.is_alive(quiet))

@@ -1,6 +1,5 @@
 """Moving the line under running work."""
 
-import signal
 import time
 
 from tests.harness.processes import MiB, eventually, holds
@@ -35,9 +34,9 @@ class Shrinking(Story):
         eventually(lambda: node.kernel("memory.current", job) < 220 * MiB)
         node.reload("allocatable: {memory: 150Mi}")
         node.await_reason("Enforced", "Shrinking")
-        time.sleep(4)
-        node.kill(node.agent(), signal.SIGKILL)
-        time.sleep(10)
+        with node.outage():
+            time.sleep(4)
+        time.sleep(6)
         self.assert_only_evicted([], spared=[job])
         self.assertTrue(holds(node.status(), "Overcommitted"))
 
