@@ -67,7 +67,11 @@ Agent::Agent(EventLoop& loop, const Arguments& arguments, const Places& places)
       launcher_(
           *manager_, scratch_, places.root, [this] { return vacancy(true); },
           [this] { reconcile_soon(); }),
-      upstreams_(loop, places, [this] { reconcile_soon(); }) {
+      upstreams_(loop, places, [this] { reconcile_soon(); }),
+      envoy_(
+          {loop, places, disk_, desk_, *manager_, launcher_, events_, survey_.can_enforce()},
+          [this](const Settings& settings) { refuse_if_evicting(settings); },
+          [this] { reconcile_soon(); }) {
   // With settings that have worked before, a port that is taken must not leave the node unguarded.
   if (desk_.is_untried()) upstreams_.configure(desk_.settings());
   upstreams_.configure_leniently(desk_.settings());
@@ -165,6 +169,7 @@ void Agent::reconcile() {
       }
     }
     not_ready_.reset();
+    review_fleet();
   } catch (const Error& error) {
     if (!not_ready_ || not_ready_->message != error.what()) log(Severity::kError, error.what());
     not_ready_ = {"ReadingFailed", error.what()};
@@ -229,22 +234,50 @@ void Agent::enforce() {
   if (hold_.more_steps) reconcile_.fire_within(kBetweenSteps);
 }
 
-void Agent::order_warden() {
-  const Settings& settings = desk_.settings();
-  const Resources allocatable = allocation_.allocatable();
-  EvictionRules rules{allocation_.eviction_hard, settings.eviction};
-  if (governs()) {
-    if (hold_.slice == measured_slice()) {
-      rules.memory_line = hold_.line;
-      rules.memory_gap = hold_.limit - hold_.line.value_or(Amount{});
-    }
-    const Amount tasks = amount_of(allocatable, kPid);
-    if (!tasks.is_zero()) rules.most_tasks = tasks;
-    if (desk_.is_eviction_due()) rules.must_fit = allocatable;
-    // A line that hugs the work squeezes its cache, and that must not become a reason to evict.
-    if (is_line_held()) rules.settings.stall_percent = 0;
+EvictionRules Agent::rules_for(const Settings& settings, const Allocation& allocation) const {
+  const Resources allocatable = allocation.allocatable();
+  EvictionRules rules{allocation.eviction_hard, settings.eviction};
+  if (!governs()) return rules;
+  if (hold_.slice == measured_slice()) {
+    rules.memory_line = hold_.line;
+    rules.memory_gap = hold_.limit - hold_.line.value_or(Amount{});
   }
-  warden_.order({measured_slice(), governs(), hold_.has_tripwire, capacity_, std::move(rules)});
+  const Amount tasks = amount_of(allocatable, kPid);
+  if (!tasks.is_zero()) rules.most_tasks = tasks;
+  if (desk_.is_eviction_due()) rules.must_fit = allocatable;
+  // A line that hugs the work squeezes its cache, and that must not become a reason to evict.
+  if (is_line_held()) rules.settings.stall_percent = 0;
+  return rules;
+}
+
+void Agent::order_warden() {
+  warden_.order({measured_slice(), governs(), hold_.has_tripwire, capacity_,
+                 rules_for(desk_.settings(), allocation_)});
+}
+
+void Agent::refuse_if_evicting(const Settings& settings) {
+  warden_.look();
+  const auto alarm = first_new_alarm(warden_.judge().rules(),
+                                     rules_for(settings, allocate(settings.policy, capacity_)),
+                                     warden_.readings(), warden_.judge().workloads().size());
+  if (alarm) throw bad_input("these settings would evict at once: {}", alarm->summary);
+}
+
+void Agent::review_fleet() {
+  // Until systemd has answered, it is not known whether replicas can run.
+  if (obstacle_ && obstacle_->reason == kApplying) return;
+  std::vector<Workload> local = outside_.workloads();
+  std::ranges::copy_if(warden_.judge().workloads(), std::back_inserter(local),
+                       [](const Workload& one) { return one.booking.replica_hash == 0; });
+  Room room{allocation_.allocatable(), total_requests(local)};
+  for (const auto& [condition, message] : warden_.pressures()) room.pressures.insert(condition);
+  envoy_.review(room, governs());
+}
+
+std::vector<Workload> Agent::with_bookings(std::vector<Workload> workloads) const {
+  std::ranges::move(outside_.workloads(), std::back_inserter(workloads));
+  std::ranges::move(envoy_.reservations(), std::back_inserter(workloads));
+  return workloads;
 }
 
 void Agent::sample() {
@@ -259,8 +292,8 @@ Vacancy Agent::vacancy(bool for_unit) {
     throw failure("this agent confines no workloads, so it starts none: {}",
                   obstacle_ ? obstacle_->message : "enforceNodeAllocatable does not list pods");
   }
-  Vacancy now{.workloads = warden_.bookings(), .slice = desk_.settings().workload_slice.value};
-  std::ranges::move(outside_.workloads(), std::back_inserter(now.workloads));
+  Vacancy now{.workloads = with_bookings(warden_.bookings()),
+              .slice = desk_.settings().workload_slice.value};
   now.room = {allocation_.allocatable(), total_requests(now.workloads)};
   for (const auto& [condition, message] : warden_.pressures()) now.room.pressures.insert(condition);
   return now;
@@ -270,6 +303,9 @@ Health Agent::health(const std::vector<Workload>& workloads) const {
   Health health{not_ready_, hold_.shortfall};
   if (const auto& refused = desk_.reload_problem()) {
     health.settings_problem = {"Refused", *refused + "; the last good settings stay"};
+  } else if (!envoy_.settings_refusal().empty()) {
+    health.settings_problem = {"Refused",
+                               envoy_.settings_refusal() + "; the hub's last good settings stay"};
   } else if (!allocation_.misfits.empty()) {
     health.settings_problem = {"CapacityFell",
                                "allocatable is clamped: " + allocation_.misfits[0].message};
@@ -291,12 +327,12 @@ Health Agent::health(const std::vector<Workload>& workloads) const {
   health.links = upstreams_.problems();
   if (!desk_.settings().allocatable_from.empty())
     health.links["SourceFollowed"] = desk_.source_problem();
+  if (envoy_.has_hub()) health.links["HubConnected"] = envoy_.problem();
   return health;
 }
 
 void Agent::publish() {
-  std::vector<Workload> workloads = warden_.judge().workloads();
-  std::ranges::move(outside_.workloads(), std::back_inserter(workloads));
+  const std::vector<Workload> workloads = with_bookings(warden_.judge().workloads());
   Resources usage = use_.workloads;
   const Readings& readings = warden_.readings();
   if (readings.slice) usage[kMemory] = readings.slice_memory();
@@ -315,6 +351,8 @@ void Agent::publish() {
                   desk_.settings().idle_margin_percent));
   status.mutable_evictions()->insert(events_.evictions().begin(), events_.evictions().end());
   if (enforcer_) status.set_repairs(static_cast<std::uint32_t>(enforcer_->repairs()));
+  envoy_.describe(status);
+  envoy_.report(status, capacity_);
   upstreams_.publish(std::move(status));
 }
 

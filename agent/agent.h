@@ -1,6 +1,7 @@
 #pragma once
 
 #include "agent/eviction/warden.h"
+#include "agent/fleet/envoy.h"
 #include "agent/report/conditions.h"
 #include "agent/report/upstreams.h"
 #include "agent/settings_desk.h"
@@ -36,6 +37,7 @@ class Agent {
 
   SettingsDesk& desk() { return desk_; }
   Upstreams& upstreams() { return upstreams_; }
+  Envoy& envoy() { return envoy_; }
   Launcher& launcher() { return launcher_; }
   OutsideBookings& outside_bookings() { return outside_; }
   ServiceManager& manager() { return *manager_; }
@@ -46,7 +48,12 @@ class Agent {
   void tick();
   void survey();
   void enforce();
+  EvictionRules rules_for(const Settings& settings, const Allocation& allocation) const;
   void order_warden();
+  void refuse_if_evicting(const Settings& settings);
+  void review_fleet();
+  // With the room that is booked and has no unit.
+  std::vector<Workload> with_bookings(std::vector<Workload> workloads) const;
   void sample();
   void publish();
   Health health(const std::vector<Workload>& workloads) const;
@@ -71,6 +78,7 @@ class Agent {
   OutsideBookings outside_;
   Launcher launcher_;
   Upstreams upstreams_;
+  Envoy envoy_;
 
   std::optional<int> systemd_version_;
   bool asking_version_ = false;

@@ -4,6 +4,7 @@
 #include "api/agent.pb.h"
 #include "api/state.pb.h"
 #include "errors/error.h"
+#include "settings/hub_settings.h"
 
 namespace allot {
 namespace {
@@ -66,10 +67,16 @@ bool say_the_same(const Assignments& left, const Assignments& right) {
   });
 }
 
-Settings Layers::build() const {
+Assignments Layers::own() const {
   Assignments all = local;
   all.insert(all.end(), outer.begin(), outer.end());
   for (const Override& entry : overrides) all.push_back(entry.assignment);
+  return all;
+}
+
+Settings Layers::build() const {
+  Assignments all = hub;
+  std::ranges::move(own(), std::back_inserter(all));
   return build_settings(all);
 }
 
@@ -135,6 +142,7 @@ std::optional<WallTime> Layers::next_deadline(WallTime now) const {
 }
 
 void Layers::store(api::StoredSettings& stored) const {
+  *stored.mutable_hub() = to_texts(hub);
   for (const Assignment& assignment : local) store_one(assignment, *stored.add_accepted());
   for (const Assignment& assignment : outer) store_one(assignment, *stored.add_outer());
   for (const auto& [assignment, lapses_at] : overrides) {
@@ -149,7 +157,7 @@ Layers Layers::from_stored(const api::StoredSettings& stored) {
   const auto time = [](bool present, std::int64_t microseconds) {
     return present ? std::optional{WallTime{Duration{microseconds}}} : std::nullopt;
   };
-  Layers layers;
+  Layers layers{from_texts(stored.hub())};
   for (const auto& entry : stored.accepted()) layers.local.push_back(from_stored_one(entry));
   for (const auto& entry : stored.outer()) layers.outer.push_back(from_stored_one(entry));
   for (const auto& entry : stored.overrides()) {

@@ -17,11 +17,14 @@ struct Layers {
     std::optional<WallTime> lapses_at;
   };
 
+  Assignments hub{};
   Assignments local{};  // files and flags
   Assignments outer{};  // allocatableFrom
   std::vector<Override> overrides{};
   std::optional<WallTime> evict_at{};
 
+  // All but the hub's.
+  Assignments own() const;
   Settings build() const;
 
   // Refuses a malformed request, and then changes nothing.

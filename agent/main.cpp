@@ -27,13 +27,9 @@ Syntax syntax() {
   return syntax;
 }
 
-// Before any thread starts, so that all of them inherit it.
 void prepare_process() {
-  sigset_t signals;
-  sigemptyset(&signals);
   // SIGIO comes with a file lease.
-  for (const int signal : {SIGTERM, SIGINT, SIGHUP, SIGPIPE, SIGIO}) sigaddset(&signals, signal);
-  ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  block_signals({SIGTERM, SIGINT, SIGHUP, SIGPIPE, SIGIO});
   // An arena for each thread, or a huge page for each stack, would be most of the agent's memory.
   ::mallopt(M_ARENA_MAX, 1);
   ::prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
@@ -58,7 +54,7 @@ int run(const std::vector<std::string>& words) {
   // Calls wait while the agent starts. While it stops they are dropped, and clients try again.
   bool serving = false;
   std::vector<CallHandle> waiting;
-  const RpcServer server{socket_path(places.run_dir),
+  const RpcServer server{{socket_path(places.run_dir)},
                          [&](Action action) { loop.post(std::move(action)); },
                          [&](const CallHandle& call) {
                            if (serving) {

@@ -100,6 +100,23 @@ void SettingsDesk::reload(const std::function<void(const Settings&)>& try_out) {
   }
 }
 
+void SettingsDesk::take_from_hub(const Assignments& settings,
+                                 const std::function<void(const Settings&)>& try_out) {
+  const auto source = &Assignment::source;
+  if (say_the_same(settings, layers_.hub) &&
+      std::ranges::equal(settings, layers_.hub, {}, source, source))
+    return;
+  Layers next = layers_;
+  next.hub = settings;
+  // Dropping them only brings back the node's own, which must always be possible.
+  if (!settings.empty()) {
+    check_fit({next.hub, next.local}, {layers_.hub, layers_.local});
+    check_fit(next, layers_);
+    try_out(next.build());
+  }
+  adopt(std::move(next));
+}
+
 void SettingsDesk::set(const api::SetRequest& request, Done saved) {
   Layers next = layers_;
   next.set(request, wall_now());

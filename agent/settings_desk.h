@@ -25,6 +25,10 @@ class SettingsDesk {
 
   // Reads the files again. `try_out` may refuse them too. If refused, the last good ones stay.
   void reload(const std::function<void(const Settings&)>& try_out);
+  // The same for the hub's, but a refusal is thrown.
+  void take_from_hub(const Assignments& settings,
+                     const std::function<void(const Settings&)>& try_out);
+  Assignments own_assignments() const { return layers_.own(); }
   // `saved` runs when the change is on disk.
   void set(const api::SetRequest& request, Done saved);
   void unset(Done saved);

@@ -2,6 +2,7 @@
 
 #include "agent/enforcement/enforcer.h"
 #include "cgroups/capacity.h"
+#include "settings/counted.h"
 #include "settings/sources.h"
 
 namespace allot {
@@ -43,8 +44,5 @@ class Survey {
   double kernel_average_ = 0;
   Amount kernel_reported_;
 };
-
-// Adds the count of pods and leaves storage out, as the settings ask.
-Capacity as_counted(Capacity capacity, const Settings& settings);
 
 }  // namespace allot

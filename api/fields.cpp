@@ -1,7 +1,5 @@
 #include "api/fields.h"
 
-#include <fmt/chrono.h>
-
 #include "errors/error.h"
 
 namespace allot {
@@ -21,12 +19,8 @@ Resources from_quantities(const Quantities& quantities) {
   return resources;
 }
 
-WallTime wall_now() {
-  return std::chrono::floor<std::chrono::microseconds>(std::chrono::system_clock::now());
-}
-
-std::string format_time(WallTime time) {
-  return fmt::format("{:%FT%TZ}", fmt::gmtime(std::chrono::system_clock::to_time_t(time)));
+bool matches(const Labels& selector, const Labels& labels) {
+  return std::ranges::includes(labels, selector);
 }
 
 const api::Condition* find_condition(const api::NodeStatus& status, std::string_view type) {

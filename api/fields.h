@@ -7,14 +7,15 @@
 
 #include "api/node_status.pb.h"
 #include "resources/resource.h"
+#include "text/duration.h"
 
 // Between the API's text fields and allot's types.
 namespace allot {
 
 namespace api = ::allot::v1;
 
+using Labels = std::map<std::string, std::string>;
 using Quantities = google::protobuf::Map<std::string, std::string>;
-using WallTime = std::chrono::sys_time<std::chrono::microseconds>;
 
 Quantities to_quantities(const Resources& resources);
 // Refuses a bad name or amount.
@@ -26,9 +27,8 @@ std::map<std::string, Value> sorted(const google::protobuf::Map<std::string, Val
   return {map.begin(), map.end()};
 }
 
-WallTime wall_now();
-// "2026-01-31T12:00:00Z"
-std::string format_time(WallTime time);
+// Whether the labels have every pair of the selector's.
+bool matches(const Labels& selector, const Labels& labels);
 
 const api::Condition* find_condition(const api::NodeStatus& status, std::string_view type);
 bool holds(const api::NodeStatus& status, std::string_view condition);

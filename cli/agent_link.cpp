@@ -37,7 +37,7 @@ void AgentLink::require_access() const {
 void AgentLink::stream(std::string_view method, const google::protobuf::Message& request,
                        google::protobuf::Message& reply, std::optional<Duration> timeout,
                        const std::function<bool()>& on_reply) const {
-  call_rpc({socket_path(run_dir_), fmt::format("/allot.v1.Agent/{}", method), timeout}, request,
+  call_rpc({{socket_path(run_dir_)}, fmt::format("/allot.v1.Agent/{}", method), timeout}, request,
            reply, on_reply);
 }
 

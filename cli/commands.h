@@ -21,5 +21,21 @@ Command unset_command();
 Command doctor_command();
 Command recommend_command();
 Command reset_command();
+Command join_command();
+Command leave_command();
+
+Command token_command();
+Command context_command();
+Command apply_command();
+Command get_command();
+Command describe_command();
+Command delete_command();
+Command scale_command();
+Command cordon_command();
+Command uncordon_command();
+Command drain_command();
+Command label_command();
+Command rebalance_command();
+Command plan_command();
 
 }  // namespace allot

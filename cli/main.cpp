@@ -17,21 +17,28 @@ void print_overview(const std::vector<Command>& commands) {
     table.add({fmt::format("  {}", name_of(command)), summary.substr(0, summary.find('\n'))});
   }
   fmt::print(
-      "Usage: allot COMMAND [flags]\n\nShares this machine between its system and its "
-      "workloads.\n\nCommands:\n{}\nSee 'allot COMMAND --help' for its flags.\n",
+      "Usage: allot COMMAND [flags]\n\nShares a machine between its system and its "
+      "workloads, and manages a fleet of them.\n\nCommands:\n{}\nSee 'allot COMMAND --help' for "
+      "its flags.\n",
       table.text());
 }
 
 int run(std::vector<std::string> words) {
-  const std::vector<Command> commands{explain_command(),   status_command(), run_command(),
-                                      ps_command(),        stop_command(),   events_command(),
-                                      set_command(),       unset_command(),  doctor_command(),
-                                      recommend_command(), reset_command()};
-  // As with kubectl, the flag that picks the agent may come before the command.
-  const std::size_t before = words.empty()                        ? 0
-                             : words[0] == "--run-dir"            ? 2
-                             : words[0].starts_with("--run-dir=") ? 1
-                                                                  : 0;
+  const std::vector<Command> commands{
+      explain_command(),   status_command(),    run_command(),     ps_command(),
+      stop_command(),      events_command(),    set_command(),     unset_command(),
+      doctor_command(),    recommend_command(), reset_command(),   join_command(),
+      leave_command(),     token_command(),     context_command(), apply_command(),
+      get_command(),       describe_command(),  delete_command(),  scale_command(),
+      cordon_command(),    uncordon_command(),  drain_command(),   label_command(),
+      rebalance_command(), plan_command()};
+  // As with kubectl, the flags that pick the agent or the hub may come before the command.
+  std::size_t before = 0;
+  while (before < words.size()) {
+    const std::string flag = words[before].substr(0, words[before].find('='));
+    if (flag != "--run-dir" && flag != "--context" && flag != "--hub") break;
+    before += flag == words[before] ? 2 : 1;
+  }
   if (words.size() <= before) throw bad_input("no command is given; see 'allot --help'");
   std::string name = words[before];
   words.erase(words.begin() + static_cast<std::ptrdiff_t>(before));

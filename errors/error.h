@@ -11,8 +11,8 @@
 
 namespace allot {
 
-// Each value is the exit code of a program that ends on it.
-enum class Fault { kFailed = 1, kBadInput = 2, kNoRoom = 75 };
+// A program that ends on one exits with 1, 2, 75 and 1.
+enum class Fault { kFailed, kBadInput, kNoRoom, kDenied };
 
 // The one way that allot's code fails. The message names the place, the bad text and the remedy.
 class Error : public std::runtime_error {
@@ -32,6 +32,11 @@ Error failure(fmt::format_string<Args...> format, Args&&... args) {
 template <typename... Args>
 Error bad_input(fmt::format_string<Args...> format, Args&&... args) {
   return {Fault::kBadInput, fmt::format(format, std::forward<Args>(args)...)};
+}
+
+template <typename... Args>
+Error denied(fmt::format_string<Args...> format, Args&&... args) {
+  return {Fault::kDenied, fmt::format(format, std::forward<Args>(args)...)};
 }
 
 // "<action>: <the system's words for errno>".

@@ -90,7 +90,39 @@ HttpReply HttpClient::send(const HttpRequest& request) {
   reply.status = static_cast<int>(status);
   // A server's word is taken for ten minutes at most.
   reply.retry_after = std::chrono::seconds{std::clamp<curl_off_t>(retry_after, 0, 600)};
+  if (curl_header* etag = nullptr;
+      curl_easy_header(handle, "ETag", 0, CURLH_HEADER, -1, &etag) == CURLHE_OK) {
+    reply.etag = etag->value;
+  }
   return reply;
+}
+
+std::vector<std::string> HttpClient::peek_at_certificates(const std::string& address) {
+  constexpr long kPatienceSeconds = 8;
+  constexpr std::string_view kField = "Cert:";
+  CURL* handle = handle_.get();
+  curl_easy_reset(handle);
+  curl_easy_setopt(handle, CURLOPT_URL, ("https://" + address).c_str());
+  curl_easy_setopt(handle, CURLOPT_PROXY, "");
+  curl_easy_setopt(handle, CURLOPT_TIMEOUT, kPatienceSeconds);
+  for (const CURLoption on :
+       {CURLOPT_CONNECT_ONLY, CURLOPT_CERTINFO, CURLOPT_NOSIGNAL, CURLOPT_QUICK_EXIT}) {
+    curl_easy_setopt(handle, on, 1L);
+  }
+  curl_easy_setopt(handle, CURLOPT_SSL_VERIFYPEER, 0L);
+  curl_easy_setopt(handle, CURLOPT_SSL_VERIFYHOST, 0L);
+  curl_certinfo* chain = nullptr;
+  std::vector<std::string> certificates;
+  if (perform() != CURLE_OK || curl_easy_getinfo(handle, CURLINFO_CERTINFO, &chain) != CURLE_OK) {
+    return certificates;
+  }
+  for (int next = 0; next < chain->num_of_certs; ++next) {
+    for (const curl_slist* field = chain->certinfo[next]; field != nullptr; field = field->next) {
+      const std::string_view text = field->data;
+      if (text.starts_with(kField)) certificates.emplace_back(text.substr(kField.size()));
+    }
+  }
+  return certificates;
 }
 
 }  // namespace allot

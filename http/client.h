@@ -6,17 +6,11 @@
 #include <vector>
 
 #include "text/duration.h"
+#include "tls/identity.h"
 
 namespace allot {
 
 inline constexpr std::size_t kLargestHttpReply = std::size_t{16} << 20;
-
-// In PEM. Without an authority, the system's are trusted.
-struct TlsIdentity {
-  std::string authority{};
-  std::string certificate{};
-  std::string key{};
-};
 
 struct HttpRequest {
   std::string method = "GET";
@@ -31,6 +25,7 @@ struct HttpReply {
   int status = 0;
   std::string body;
   Duration retry_after{};
+  std::string etag{};
 };
 
 // Blocks, so it belongs on a thread of its own. It keeps its connection, always verifies the
@@ -41,6 +36,9 @@ class HttpClient {
 
   // Throws if there is no whole reply. The message holds nothing of the request.
   HttpReply send(const HttpRequest& request);
+  // The certificates, in PEM, that a TLS server at HOST:PORT shows. They are not verified, and
+  // nothing is sent. There are none if it does not answer.
+  std::vector<std::string> peek_at_certificates(const std::string& address);
   // From any thread: ends the request under way, and fails every later one.
   void abort();
 

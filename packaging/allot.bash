@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# bash completion for allot and allotd. Commands and flags come from the programs' own help.
+# bash completion for allot, allotd and allot-hub. Commands and flags come from the programs' own help.
 
 _allot() {
   local word=${COMP_WORDS[COMP_CWORD]} previous=$3 choices command=()
@@ -12,6 +12,8 @@ _allot() {
     choices='general none gke eks aks openshift'
   elif [[ $word == -* ]]; then
     choices=$("$1" "${command[@]}" --help 2>/dev/null | sed -n 's/^  \(-., \)\?\(--[a-z-]*\).*/\2/p')
+  elif [[ $previous =~ ^(get|describe|delete)$ ]]; then
+    choices='nodes configs workloads tenants quotasources rebalancepolicies tokens contexts'
   elif [[ ${command[*]} == stop ]]; then
     # compgen expands its word list, so only plain names are offered.
     choices=$("$1" ps 2>/dev/null | sed -n '2,$s/^\([[:alnum:]@_.-]*\) .*/\1/p')
@@ -19,4 +21,4 @@ _allot() {
   mapfile -t COMPREPLY < <(compgen -W "${choices-}" -- "$word")
 }
 
-complete -o default -F _allot allot allotd
+complete -o default -F _allot allot allotd allot-hub

@@ -34,3 +34,7 @@
 
 # Serve Prometheus metrics.
 #metricsAddress: 127.0.0.1:9810
+
+# Join a hub, as `allot join` does.
+#hub: hub.example:7443
+#joinTokenFile: /etc/allot/join-token

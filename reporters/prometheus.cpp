@@ -11,56 +11,31 @@
 #include "api/fields.h"
 #include "errors/error.h"
 #include "files/files.h"
+#include "metrics/metrics.h"
 #include "threads/worker.h"
 
 namespace allot {
 namespace {
 
-using Families = std::vector<prometheus::MetricFamily>;
-using Labels = std::vector<prometheus::ClientMetric::Label>;
-
-class Metrics {
- public:
-  void begin(const char* name, const char* help,
-             prometheus::MetricType type = prometheus::MetricType::Gauge) {
-    families_.push_back({name, help, type, {}});
-  }
-  void add(Labels labels, double value) {
-    prometheus::ClientMetric& metric = families_.back().metric.emplace_back();
-    metric.label = std::move(labels);
-    metric.gauge.value = metric.counter.value = value;
-  }
-  // In cores, bytes or a count.
-  void add_amount(const std::string& resource, const std::string& quantity, Labels labels = {}) {
-    labels.push_back({"resource", resource});
-    add(std::move(labels), static_cast<double>(parse_amount(resource, quantity).count()) /
-                               (resource == kCpu ? 1000 : 1));
-  }
-  void amounts(const char* name, const char* help, const Quantities& quantities) {
-    begin(name, help);
-    for (const auto& [resource, quantity] : sorted(quantities)) add_amount(resource, quantity);
-  }
-  Families take() { return std::move(families_); }
-
- private:
-  Families families_;
-};
-
-Families metrics_of(const api::NodeStatus& status) {
+MetricFamilies metrics_of(const api::NodeStatus& status) {
   Metrics out;
-  out.amounts("allot_capacity", "What the node has, in cores, bytes or a count.",
-              status.capacity());
-  out.amounts("allot_allocatable", "What workloads may use.", status.allocatable());
-  out.amounts("allot_requested", "What workloads have requested.", status.requested());
-  out.amounts("allot_usage", "What workloads use, caches aside.", status.usage());
-  out.amounts("allot_idle", "What the machine has left unused lately, less a margin.",
-              status.idle());
+  const auto amounts = [&](const char* name, const char* help, const Quantities& quantities) {
+    out.begin(name, help);
+    out.add_amounts(from_quantities(quantities));
+  };
+  amounts("allot_capacity", "What the node has, in cores, bytes or a count.", status.capacity());
+  amounts("allot_allocatable", "What workloads may use.", status.allocatable());
+  amounts("allot_requested", "What workloads have requested.", status.requested());
+  amounts("allot_usage", "What workloads use, caches aside.", status.usage());
+  amounts("allot_idle", "What the machine has left unused lately, less a margin.", status.idle());
   out.begin("allot_reserved", "What lies between capacity and allocatable, by reason.");
   for (const auto& [resource, share] : sorted(status.shares())) {
     for (const api::Deduction& deduction : share.deductions()) {
-      out.add_amount(resource, deduction.amount(), {{"reason", deduction.name()}});
+      out.add_amount(resource, parse_amount(resource, deduction.amount()),
+                     {{"reason", deduction.name()}});
     }
-    out.add_amount(resource, share.threshold().value(), {{"reason", "eviction-threshold"}});
+    out.add_amount(resource, parse_amount(resource, share.threshold().value()),
+                   {{"reason", "eviction-threshold"}});
   }
   out.begin("allot_condition", "1 if the condition holds, otherwise 0.");
   for (const api::Condition& condition : status.conditions()) {
@@ -88,18 +63,18 @@ Families metrics_of(const api::NodeStatus& status) {
 
 class Latest final : public prometheus::Collectable {
  public:
-  void set(Families families) {
+  void set(MetricFamilies families) {
     const std::lock_guard lock{mutex_};
     families_ = std::move(families);
   }
-  Families Collect() const override {
+  MetricFamilies Collect() const override {
     const std::lock_guard lock{mutex_};
     return families_;
   }
 
  private:
   mutable std::mutex mutex_;
-  Families families_;
+  MetricFamilies families_;
 };
 
 class MetricsServer final : public Reporter {
@@ -127,7 +102,7 @@ class MetricsFile final : public Reporter {
   }
 
  private:
-  void write(const Families& families) const {
+  void write(const MetricFamilies& families) const {
     try {
       replace_file(path_, prometheus::TextSerializer{}.Serialize(families), Survives::kCrash);
       outcome_(std::nullopt);

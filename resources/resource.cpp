@@ -120,4 +120,22 @@ std::string format_resources(const Resources& resources) {
   return text;
 }
 
+void check_limits(const Resources& requests, const Resources& limits) {
+  if (requests.contains(kPods)) throw bad_input("pods cannot be requested; a workload is one");
+  for (const auto& [name, limit] : limits) {
+    if (name != kCpu && name != kMemory && name != kPid && name != kStorage) {
+      throw bad_input("{} is counted but cannot be limited; only request it", name);
+    }
+    if (limit.is_zero()) throw bad_input("a {} limit of zero leaves no room to run; drop it", name);
+    if (name == kMemory && limit < 1_MiB) {
+      throw bad_input("a memory limit of {} bytes leaves no room to run; add a unit, such as Mi",
+                      limit.count());
+    }
+    if (limit < amount_of(requests, name)) {
+      throw bad_input("the {} limit {} is below the request {}; raise it or request less", name,
+                      format_amount(name, limit), format_amount(name, requests.at(name)));
+    }
+  }
+}
+
 }  // namespace allot

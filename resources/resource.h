@@ -41,4 +41,7 @@ std::string format_rounded(std::string_view name, Amount amount);
 Resources parse_resources(std::string_view text);
 std::string format_resources(const Resources& resources);
 
+// Refuses a limit that is below its request or that nothing could enforce.
+void check_limits(const Resources& requests, const Resources& limits);
+
 }  // namespace allot

@@ -1,29 +1,28 @@
 #include "rpc/client.h"
 
 #include <google/protobuf/message.h>
-#include <grpcpp/create_channel.h>
 #include <grpcpp/generic/generic_stub.h>
 
 #include "rpc/wire.h"
 
 namespace allot {
+namespace {
+
+constexpr Duration kConnectWithin = std::chrono::seconds{8};
+constexpr Duration kBetweenRounds = std::chrono::milliseconds{300};
+
+}  // namespace
 
 void call_rpc(const RpcTarget& target, const google::protobuf::Message& request,
               google::protobuf::Message& reply, const std::function<bool()>& on_reply) {
-  grpc::ChannelArguments arguments;
-  arguments.SetMaxReceiveMessageSize(-1);
-  // A shared subchannel would remember an earlier failure and back off.
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, "localhost");
-  grpc::GenericStub stub{grpc::CreateCustomChannel(socket_address(target.socket),
-                                                   grpc::InsecureChannelCredentials(), arguments)};
+  grpc::GenericStub stub{open_channel(target.endpoint, kConnectWithin)};
   grpc::CompletionQueue queue;
   grpc::ClientContext context;
   if (target.timeout) context.set_deadline(std::chrono::system_clock::now() + *target.timeout);
   const auto completed = [&] {
-    void* tag = nullptr;
+    void* done = nullptr;
     bool ok = false;
-    return queue.Next(&tag, &ok) && ok;
+    return queue.Next(&done, &ok) && ok;
   };
 
   const auto stream = stub.PrepareCall(&context, target.method, &queue);
@@ -45,16 +44,31 @@ void call_rpc(const RpcTarget& target, const google::protobuf::Message& request,
   grpc::Status status;
   stream->Finish(&status, &queue);
   completed();
+  if (!status.ok() && !dropped) throw_status(status, target.endpoint.address);
+}
 
-  if (status.ok() || dropped) return;
-  if (status.error_code() == grpc::StatusCode::UNAVAILABLE ||
-      status.error_code() == grpc::StatusCode::CANCELLED) {
-    throw Unreachable(fmt::format("nothing answers on {}", target.socket));
+void try_each(std::vector<std::string> addresses, Duration patience,
+              const std::function<void(const std::string&)>& attempt) {
+  const Instant deadline = monotonic_now() + patience;
+  while (true) {
+    std::string causes;
+    bool has_standby = false;
+    for (std::size_t next = 0; next < addresses.size(); ++next) {
+      try {
+        attempt(addresses[next]);
+        return;
+      } catch (const Unreachable& error) {
+        causes += fmt::format("{}{}", causes.empty() ? "" : "; ", error.what());
+        has_standby |= error.leader().has_value();
+        const std::string leader = error.leader().value_or("");
+        if (!leader.empty() && std::ranges::count(addresses, leader) == 0) {
+          addresses.push_back(leader);
+        }
+      }
+    }
+    if (!has_standby || monotonic_now() >= deadline) throw Unreachable(causes);
+    std::this_thread::sleep_for(kBetweenRounds);
   }
-  if (status.error_code() == grpc::StatusCode::DEADLINE_EXCEEDED) {
-    throw failure("no answer on {} in time", target.socket);
-  }
-  throw to_error(status);
 }
 
 }  // namespace allot

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <functional>
-#include <optional>
-#include <string>
+#include <vector>
 
-#include "errors/error.h"
+#include "rpc/endpoint.h"
 #include "text/duration.h"
 
 namespace google::protobuf {
@@ -13,14 +11,8 @@ class Message;
 
 namespace allot {
 
-// Nobody answered: the server is not there, or went away during the call.
-class Unreachable : public Error {
- public:
-  explicit Unreachable(const std::string& message) : Error(Fault::kFailed, message) {}
-};
-
 struct RpcTarget {
-  std::string socket;
+  Endpoint endpoint;
   std::string method;  // "/allot.v1.Agent/Run"
   std::optional<Duration> timeout;
 };
@@ -29,5 +21,10 @@ struct RpcTarget {
 // if it returns false the call is dropped.
 void call_rpc(const RpcTarget& target, const google::protobuf::Message& request,
               google::protobuf::Message& reply, const std::function<bool()>& on_reply);
+
+// Runs `attempt` on each address, and on any leader that one of them names, until one is not
+// Unreachable. While a leader may be on its way it tries again, for as long as `patience`.
+void try_each(std::vector<std::string> addresses, Duration patience,
+              const std::function<void(const std::string&)>& attempt);
 
 }  // namespace allot

@@ -1,33 +1,45 @@
 #include "rpc/server.h"
 
 #include <google/protobuf/message.h>
+#include <grpc/grpc_security_constants.h>
 #include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server_builder.h>
 #include <sys/stat.h>
-
-#include <thread>
 
 #include "rpc/wire.h"
 
 namespace allot {
 namespace {
 
-// Room for the longest command line that Linux takes by default.
-constexpr int kLargestRequest = 4 << 20;
-
-// What to do when an operation completes. The completion queue owns it until then.
-using Step = std::function<void(bool ok)>;
-void* tag(Step step) { return new Step(std::move(step)); }
+constexpr int kMostCallsPerConnection = 64;
+constexpr int kLongestIdleMilliseconds = 30'000;
 
 class GrpcCall final : public Call, public std::enable_shared_from_this<GrpcCall> {
  public:
   const std::string& method() const override { return context.method(); }
 
+  std::string peer() const override {
+    const auto names = context.auth_context()->FindPropertyValues(GRPC_X509_CN_PROPERTY_NAME);
+    return names.size() == 1 ? std::string(names[0].data(), names[0].size()) : "";
+  }
+  std::size_t request_size() const override { return request_.Length(); }
   void read_request(google::protobuf::Message& message) const override {
-    if (!message.ParseFromString(to_bytes(request))) {
+    if (!message.ParseFromString(to_bytes(request_))) {
       throw bad_input("the request is not a {}", message.GetTypeName());
     }
+  }
+  void await_request(std::function<void()> then) override {
+    if (outcome_ || cancelled_) return;
+    request_.Clear();
+    stream.Read(&request_, tag([call = shared_from_this(), then = std::move(then)](bool ok) {
+      try {
+        if (!ok) throw bad_input("the call has no request");
+        if (!call->is_cancelled()) then();
+      } catch (const Error& error) {
+        call->finish(error);
+      }
+    }));
   }
   void send(const google::protobuf::Message& reply) override {
     if (outcome_) return;
@@ -38,6 +50,10 @@ class GrpcCall final : public Call, public std::enable_shared_from_this<GrpcCall
     end(error ? to_status(*error) : grpc::Status::OK);
   }
   void finish_unknown() override { end({grpc::StatusCode::UNIMPLEMENTED, "no such method"}); }
+  void redirect(const std::string& why, const std::string& leader) override {
+    end({grpc::StatusCode::UNAVAILABLE, why, std::string(kLeaderMark) + leader});
+  }
+  void drop() override { context.TryCancel(); }
   bool is_cancelled() const override { return cancelled_; }
   void when_cancelled(std::function<void()> action) override { on_cancel_ = std::move(action); }
 
@@ -49,7 +65,6 @@ class GrpcCall final : public Call, public std::enable_shared_from_this<GrpcCall
 
   grpc::GenericServerContext context;
   grpc::GenericServerAsyncReaderWriter stream{&context};
-  grpc::ByteBuffer request;
   std::shared_ptr<GrpcCall> self;  // keeps a call that has begun alive until it is done
 
  private:
@@ -72,6 +87,7 @@ class GrpcCall final : public Call, public std::enable_shared_from_this<GrpcCall
     }
   }
 
+  grpc::ByteBuffer request_;
   std::optional<grpc::ByteBuffer> next_;
   std::optional<grpc::Status> outcome_;
   std::function<void()> on_cancel_;
@@ -79,14 +95,36 @@ class GrpcCall final : public Call, public std::enable_shared_from_this<GrpcCall
   bool cancelled_ = false;
 };
 
+void listen_with_tls(grpc::ServerBuilder& builder, const Endpoint& endpoint) {
+  silence_grpc();
+  grpc::SslServerCredentialsOptions options{GRPC_SSL_REQUEST_CLIENT_CERTIFICATE_AND_VERIFY};
+  options.pem_root_certs = endpoint.tls->authority;
+  // With the authority in the chain, a node that joins can check it against its token.
+  options.pem_key_cert_pairs = {
+      {endpoint.tls->key, endpoint.tls->certificate + endpoint.tls->authority}};
+  builder.AddListeningPort(endpoint.address, grpc::SslServerCredentials(options));
+  for (const char* off :
+       {GRPC_ARG_ALLOW_REUSEPORT, GRPC_ARG_ENABLE_CHANNELZ, GRPC_ARG_HTTP2_BDP_PROBE}) {
+    builder.AddChannelArgument(off, 0);
+  }
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
+                             kKeepaliveMilliseconds / 4);
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMostCallsPerConnection);
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, kLongestIdleMilliseconds);
+}
+
 }  // namespace
 
-class RpcServer::State : public std::enable_shared_from_this<State> {
+class RpcServer::State {
  public:
-  State(const std::string& socket, Post post, std::function<void(const CallHandle&)> handle)
-      : post_(std::move(post)), handle_(std::move(handle)) {
+  State(const Endpoint& endpoint, Post post, std::function<void(const CallHandle&)> handle)
+      : handle_(std::move(handle)) {
     grpc::ServerBuilder builder;
-    builder.AddListeningPort(socket_address(socket), grpc::InsecureServerCredentials());
+    if (endpoint.tls) {
+      listen_with_tls(builder, endpoint);
+    } else {
+      builder.AddListeningPort(socket_address(endpoint.address), grpc::InsecureServerCredentials());
+    }
     builder.RegisterAsyncGenericService(&service_);
     builder.SetMaxReceiveMessageSize(kLargestRequest);
     queue_ = builder.AddCompletionQueue();
@@ -94,27 +132,12 @@ class RpcServer::State : public std::enable_shared_from_this<State> {
     const mode_t mask = ::umask(0177);
     server_ = builder.BuildAndStart();
     ::umask(mask);
-    if (!server_) throw failure("cannot listen on {}", socket);
-  }
-
-  void start() {
+    if (!server_) throw failure("cannot listen on {}; is it in use?", endpoint.address);
     accept();
-    poller_ = std::thread{[this] {
-      void* raw = nullptr;
-      for (bool ok = false; queue_->Next(&raw, &ok);) {
-        post_(
-            [state = weak_from_this(), step = std::shared_ptr<Step>(static_cast<Step*>(raw)), ok] {
-              if (!state.expired()) (*step)(ok);
-            });
-      }
-    }};
+    pump_.emplace(*queue_, std::move(post));
   }
 
-  void stop() {
-    server_->Shutdown(std::chrono::system_clock::now());
-    queue_->Shutdown();
-    poller_.join();
-  }
+  ~State() { server_->Shutdown(std::chrono::system_clock::now()); }
 
  private:
   void accept() {
@@ -129,36 +152,23 @@ class RpcServer::State : public std::enable_shared_from_this<State> {
     service_.RequestCall(&call->context, &call->stream, queue_.get(), queue_.get(),
                          tag([this, call](bool ok) {
                            if (ok) accept();
-                           if (ok && !call->is_cancelled()) read(call);
+                           if (!ok || call->is_cancelled()) return;
+                           call->self = call;
+                           call->await_request([this, call] { handle_(call); });
                          }));
   }
 
-  void read(const std::shared_ptr<GrpcCall>& call) {
-    call->self = call;
-    call->stream.Read(&call->request, tag([this, call](bool ok) {
-      try {
-        if (!ok) throw bad_input("the call has no request");
-        if (!call->is_cancelled()) handle_(call);
-      } catch (const Error& error) {
-        call->finish(error);
-      }
-    }));
-  }
-
-  Post post_;
   std::function<void(const CallHandle&)> handle_;
   grpc::AsyncGenericService service_;
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::unique_ptr<grpc::Server> server_;
-  std::thread poller_;
+  std::optional<Pump> pump_;
 };
 
-RpcServer::RpcServer(const std::string& socket, Post post,
+RpcServer::RpcServer(const Endpoint& endpoint, Post post,
                      std::function<void(const CallHandle&)> handle)
-    : state_(std::make_shared<State>(socket, std::move(post), std::move(handle))) {
-  state_->start();
-}
+    : state_(std::make_unique<State>(endpoint, std::move(post), std::move(handle))) {}
 
-RpcServer::~RpcServer() { state_->stop(); }
+RpcServer::~RpcServer() = default;
 
 }  // namespace allot

@@ -1,53 +1,49 @@
 #pragma once
 
+#include <grpcpp/channel.h>
+#include <grpcpp/completion_queue.h>
 #include <grpcpp/support/byte_buffer.h>
 #include <grpcpp/support/status.h>
-#include <sys/un.h>
 
-#include <string>
-#include <vector>
+#include <thread>
 
-#include "errors/error.h"
+#include "rpc/endpoint.h"
+#include "text/duration.h"
 
-// What the server and the client must agree on. Only they include this.
+// What servers and clients must agree on. Only this folder includes it.
 namespace allot {
 
-inline grpc::ByteBuffer to_buffer(const std::string& bytes) {
-  const grpc::Slice slice{bytes};
-  return {&slice, 1};
-}
+inline constexpr int kKeepaliveMilliseconds = 20'000;
+// In the details of a status, before the leader's address.
+inline constexpr std::string_view kLeaderMark = "leader=";
 
-inline std::string to_bytes(const grpc::ByteBuffer& buffer) {
-  grpc::Slice slice;
-  if (!buffer.DumpToSingleSlice(&slice).ok()) return "";
-  return {slice.begin(), slice.end()};
-}
+grpc::ByteBuffer to_buffer(const std::string& bytes);
+std::string to_bytes(const grpc::ByteBuffer& buffer);
 
-inline grpc::Status to_status(const Error& error) {
-  // The message travels in a header, which gRPC limits to 8 KiB after escaping.
-  constexpr std::size_t kLongestMessage = 2000;
-  const auto code = error.fault() == Fault::kBadInput ? grpc::StatusCode::INVALID_ARGUMENT
-                    : error.fault() == Fault::kNoRoom ? grpc::StatusCode::RESOURCE_EXHAUSTED
-                                                      : grpc::StatusCode::FAILED_PRECONDITION;
-  return {code, std::string(error.what()).substr(0, kLongestMessage)};
-}
+grpc::Status to_status(const Error& error);
+// Throws the Error, or the Unreachable, that a failed call to `address` comes to.
+[[noreturn]] void throw_status(const grpc::Status& status, const std::string& address);
 
-inline Error to_error(const grpc::Status& status) {
-  const auto code = status.error_code();
-  return {code == grpc::StatusCode::INVALID_ARGUMENT     ? Fault::kBadInput
-          : code == grpc::StatusCode::RESOURCE_EXHAUSTED ? Fault::kNoRoom
-                                                         : Fault::kFailed,
-          status.error_message()};
-}
+// gRPC's own log repeats, on stderr, what its callers are told.
+void silence_grpc();
+std::string socket_address(const std::string& path);
+std::shared_ptr<grpc::Channel> open_channel(const Endpoint& endpoint, Duration connect_within);
 
-inline std::string socket_address(const std::string& path) {
-  if (path.size() >= sizeof(sockaddr_un::sun_path)) {
-    throw bad_input("{} is too long for a socket; choose a shorter --run-dir", path);
-  }
-  // The address is a URI.
-  std::string address = "unix:";
-  for (const unsigned char letter : path) address += fmt::format("%{:02X}", letter);
-  return address;
-}
+// What to do when an operation completes. The completion queue owns it until then.
+using Step = std::function<void(bool ok)>;
+void* tag(Step step);
+
+// Hands each completed step to an event loop, which passes over it once the pump is gone.
+class Pump {
+ public:
+  Pump(grpc::CompletionQueue& queue, Post post);
+  // Every operation must have been cancelled.
+  ~Pump();
+
+ private:
+  grpc::CompletionQueue& queue_;
+  std::shared_ptr<bool> alive_ = std::make_shared<bool>();
+  std::thread thread_;
+};
 
 }  // namespace allot

@@ -141,4 +141,10 @@ void read_documents(const std::string& text, const std::string& file, Assignment
   }
 }
 
+Assignments read_settings(const YamlNode& map, const std::string& file) {
+  Assignments assignments;
+  DocumentReader{file, assignments}.read_own(map);
+  return assignments;
+}
+
 }  // namespace allot

@@ -146,6 +146,18 @@ constexpr auto kKeys = std::to_array<Key>({
      [](In in, Settings& out) {
        put(out.node_labels, parse_label_name(in.item), in, parse_label_value);
      }},
+    {"hub", "hub", Shape::kList, "HOST:PORT", "the hub to report to; several that share one etcd",
+     [](In in, Settings& out) { out.hubs = parse_hosts(text(in)); }},
+    {"joinTokenFile", "join-token-file", Shape::kScalar, "FILE",
+     "the token with which to join that hub",
+     [](In in, Settings& out) { out.join_token_file = parse_path(text(in)); }},
+    {"replicaUsers", "replica-users", Shape::kList, "www-data",
+     "as whom the hub's replicas may run, beside a throwaway user",
+     [](In in, Settings& out) {
+       const std::string users = text(in);
+       out.replica_users.clear();
+       for (const auto user : split(users, ",")) out.replica_users.insert(parse_user_name(user));
+     }},
     {"allocatableFrom", "allocatable-from", Shape::kScalar, "FILE|URL",
      "follow the figure in a file, or at a Mesos agent's /state",
      [](In in, Settings& out) { out.allocatable_from = parse_file_or_url(text(in)); }},

@@ -4,6 +4,11 @@
 
 namespace allot {
 
+int exit_code(Fault fault) {
+  constexpr int kTryAgainLater = 75;
+  return fault == Fault::kBadInput ? 2 : fault == Fault::kNoRoom ? kTryAgainLater : 1;
+}
+
 int run_program(std::string_view name, int count, char** words,
                 const std::function<int(const std::vector<std::string>&)>& body) {
   try {
@@ -13,7 +18,7 @@ int run_program(std::string_view name, int count, char** words,
   } catch (const std::exception& error) {
     std::fputs(fmt::format("{}: {}\n", name, error.what()).c_str(), stderr);
     const auto* own = dynamic_cast<const Error*>(&error);
-    return static_cast<int>(own != nullptr ? own->fault() : Fault::kFailed);
+    return exit_code(own != nullptr ? own->fault() : Fault::kFailed);
   }
 }
 

@@ -2,9 +2,12 @@
 
 #include <functional>
 
+#include "errors/error.h"
 #include "settings/command_line.h"
 
 namespace allot {
+
+int exit_code(Fault fault);
 
 // Runs `body` on the words after the program's name, and turns what it throws into one line on
 // stderr and an exit code.

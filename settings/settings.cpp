@@ -32,6 +32,9 @@ void check(const Settings& settings) {
   if (settings.kubernetes.owns_node && settings.kubernetes.kubeconfig.empty()) {
     throw bad_input("kubeOwnNode needs a kubeconfig; add --kubeconfig FILE");
   }
+  if (!settings.join_token_file.empty() && settings.hubs.empty()) {
+    throw bad_input("joinTokenFile needs a hub; add --hub HOST:PORT");
+  }
   check_reserved_cgroup(settings, "system-reserved", settings.system_reserved_cgroup,
                         "systemReservedCgroup");
   check_reserved_cgroup(settings, "kube-reserved", settings.kube_reserved_cgroup,

@@ -62,6 +62,9 @@ struct Settings {
   KubernetesSettings kubernetes;
   Sourced<std::string> metrics_address;
   std::string metrics_textfile;
+  std::vector<std::string> hubs;
+  std::string join_token_file;
+  std::set<std::string> replica_users;
 };
 
 // Applies the assignments in order over the defaults, and refuses a result that contradicts itself.

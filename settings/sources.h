@@ -11,6 +11,7 @@ namespace allot {
 
 inline constexpr const char* kDefaultRunDir = "/run/allot";
 inline constexpr const char* kDefaultStateDir = "/var/lib/allot";
+inline constexpr const char* kDefaultHubDir = "/var/lib/allot-hub";
 
 // Where an agent looks and keeps its things. Only flags set these, and a reload keeps them.
 struct Places {

@@ -128,6 +128,31 @@ std::string parse_address(std::string_view text) {
   return fmt::format("{}:{}", host, port);
 }
 
+std::vector<std::string> parse_hosts(std::string_view text) {
+  std::vector<std::string> hosts;
+  for (const std::string_view one : split(text, ",")) {
+    const std::size_t colon = std::min(one.rfind(':'), one.size() - 1);
+    if (one.starts_with('[')) {
+      hosts.push_back(parse_address(one));
+    } else if (is_word(one.substr(0, colon), "-._") && one.size() <= kLongestName &&
+               one[colon] == ':' && to_number<std::uint16_t>(one.substr(colon + 1)) > 0) {
+      hosts.emplace_back(one);
+    } else {
+      throw bad_input("{} is not a host and a port; write one like hub.example.com:7443",
+                      quote(one));
+    }
+  }
+  return hosts;
+}
+
+std::string parse_user_name(std::string_view text) {
+  constexpr std::size_t kLongestUser = 32;
+  if (!is_word(text, "-._") || text.starts_with('-') || text.size() > kLongestUser) {
+    throw bad_input("{} is not a user's name; write one like www-data", quote(text));
+  }
+  return std::string(text);
+}
+
 std::string parse_resource_prefix(std::string_view text) {
   if (text.ends_with('/')) text.remove_suffix(1);
   const auto is_label = [](std::string_view part) {

@@ -3,6 +3,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "text/duration.h"
 
@@ -30,6 +31,9 @@ std::string parse_path(std::string_view text);
 std::string parse_file_or_url(std::string_view text);
 // "127.0.0.1:9810" or "[::1]:9810".
 std::string parse_address(std::string_view text);
+// "hub1:7443, 10.0.0.2:7443".
+std::vector<std::string> parse_hosts(std::string_view text);
+std::string parse_user_name(std::string_view text);
 std::string parse_resource_prefix(std::string_view text);
 
 }  // namespace allot

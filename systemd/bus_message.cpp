@@ -64,6 +64,14 @@ class Writer {
       text_property("User", std::to_string(command.uid));
       text_property("Group", std::to_string(command.gid));
     }
+    if (const auto& guest = command.guest) {
+      if (guest->user.empty()) {
+        add("(sv)", "DynamicUser", "b", 1);
+      } else {
+        text_property("User", guest->user);
+      }
+      add("(sv)", "BindPaths", "a(ssbt)", 1, guest->temporary.c_str(), "/tmp", 0, std::uint64_t{0});
+    }
     add("(sv)", "OOMScoreAdjust", "i", command.oom_score_adjust);
     property("Environment", "as", [&] { texts(command.environment); });
     property("ExecStartEx", "a(sasas)", [&] {

@@ -77,6 +77,13 @@ void DescriptorWatch::listen(bool on) {
   sd_event_source_set_enabled(source_, on ? SD_EVENT_ON : SD_EVENT_OFF);
 }
 
+void block_signals(std::initializer_list<int> signals) {
+  sigset_t blocked;
+  sigemptyset(&blocked);
+  for (const int signal : signals) sigaddset(&blocked, signal);
+  ::pthread_sigmask(SIG_BLOCK, &blocked, nullptr);
+}
+
 SignalWatch::SignalWatch(EventLoop& loop, int signal, Action action)
     : EventSource(std::move(action)) {
   checked(sd_event_add_signal(loop.handle(), &source_, signal, dispatch<const signalfd_siginfo*>,

@@ -53,6 +53,9 @@ class DescriptorWatch : public EventSource {
   void listen(bool on);
 };
 
+// To be called before any thread starts, so that all of them inherit it.
+void block_signals(std::initializer_list<int> signals);
+
 class SignalWatch : public EventSource {
  public:
   // The signal must be blocked in every thread.
@@ -97,6 +100,11 @@ class Mailbox {
     };
   }
   void post(Action action) const { loop_.post(guard(std::move(action))); }
+  // The same, with something else to do if the mailbox is gone.
+  void post(Action action, Action otherwise) const {
+    loop_.post([open = std::weak_ptr{open_}, action = std::move(action),
+                otherwise = std::move(otherwise)] { (open.expired() ? otherwise : action)(); });
+  }
 
  private:
   EventLoop& loop_;

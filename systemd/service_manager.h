@@ -23,6 +23,13 @@ struct ServiceCommand {
   uid_t uid = 0;
   gid_t gid = 0;
   int oom_score_adjust = 0;
+
+  // For a command from elsewhere, in place of the ids.
+  struct Guest {
+    std::string user;         // "" for a throwaway one, to whom the system is read-only
+    std::string temporary{};  // the folder that it sees as /tmp
+  };
+  std::optional<Guest> guest{};
 };
 
 // A unit that systemd forgets when it ends: a service, or else a scope around `pid`.

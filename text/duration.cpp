@@ -1,5 +1,7 @@
 #include "text/duration.h"
 
+#include <fmt/chrono.h>
+
 #include <algorithm>
 #include <map>
 
@@ -40,6 +42,14 @@ std::string format_duration(Duration duration) {
   if (duration % 1h >= 1min) text += fmt::format("{}m", duration % 1h / 1min);
   if (duration % 1min >= 1s || text.empty()) text += fmt::format("{}s", duration % 1min / 1s);
   return text;
+}
+
+WallTime wall_now() {
+  return std::chrono::floor<std::chrono::microseconds>(std::chrono::system_clock::now());
+}
+
+std::string format_time(WallTime time) {
+  return fmt::format("{:%FT%TZ}", fmt::gmtime(std::chrono::system_clock::to_time_t(time)));
 }
 
 }  // namespace allot

@@ -14,6 +14,18 @@ inline Instant monotonic_now() {
   return std::chrono::time_point_cast<Duration>(std::chrono::steady_clock::now());
 }
 
+using WallTime = std::chrono::sys_time<Duration>;
+WallTime wall_now();
+// "2026-01-31T12:00:00Z"
+std::string format_time(WallTime time);
+
+inline std::int64_t to_seconds(WallTime time) {
+  return time.time_since_epoch() / std::chrono::seconds{1};
+}
+inline WallTime from_seconds(std::int64_t seconds) {
+  return WallTime{std::chrono::seconds{seconds}};
+}
+
 // Go's form, which kubelet uses: "90s", "1m30s", "1.5h", "0". At most a year.
 Duration parse_duration(std::string_view text);
 

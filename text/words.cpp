@@ -35,6 +35,13 @@ bool is_word(std::string_view text, std::string_view marks) {
   });
 }
 
+std::string printable(std::string_view text, std::size_t longest) {
+  std::string safe{text.substr(0, longest)};
+  std::ranges::replace_if(
+      safe, [](char letter) { return letter < ' ' || letter > '~'; }, '?');
+  return safe;
+}
+
 std::string lower_case(std::string_view text) {
   std::string lower;
   for (const unsigned char letter : text) lower += static_cast<char>(std::tolower(letter));

@@ -21,6 +21,9 @@ std::optional<std::pair<std::string_view, std::string_view>> cut(std::string_vie
 // Whether `text` is one or more ASCII letters, digits and `marks`.
 bool is_word(std::string_view text, std::string_view marks);
 
+// At most `longest` characters, with "?" for each byte that is not printable ASCII.
+std::string printable(std::string_view text, std::size_t longest);
+
 std::string lower_case(std::string_view text);
 
 // The number, if that is all there is in `text` and it fits.

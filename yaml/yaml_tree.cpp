@@ -20,7 +20,7 @@ using Type = YamlNode::Type;
 // Builds the tree from the parser's events, so that a limit stops the parse as it is crossed.
 class TreeBuilder final : public YAML::EventHandler {
  public:
-  explicit TreeBuilder(const std::string& file) : file_(file) {}
+  TreeBuilder(const std::string& file, YamlLimits limits) : file_(file), limits_(limits) {}
   std::vector<YamlNode> documents() && { return std::move(documents_); }
 
   void OnDocumentStart(const YAML::Mark& mark) override {
@@ -74,11 +74,11 @@ class TreeBuilder final : public YAML::EventHandler {
       throw refusal(line, fmt::format("nested deeper than the limit of {} levels", kDeepestYaml));
     }
     text_ += node.text.size() + node.key.size();
-    if (++nodes_ > kMostYamlNodes || text_ > kMostYamlText) {
+    if (++nodes_ > limits_.nodes || text_ > limits_.text) {
       throw refusal(line,
                     fmt::format("more than the limit of {} values or {} KiB of text, counting "
                                 "what aliases expand to",
-                                kMostYamlNodes, kMostYamlText >> 10));
+                                limits_.nodes, limits_.text >> 10));
     }
     for (const YamlNode& child : node.children) count(child, depth + 1, line);
   }
@@ -133,6 +133,7 @@ class TreeBuilder final : public YAML::EventHandler {
   }
 
   const std::string& file_;
+  YamlLimits limits_;
   std::vector<YamlNode> documents_;
   std::vector<OpenNode> open_;
   std::map<YAML::anchor_t, YamlNode> anchors_;
@@ -148,8 +149,9 @@ const YamlNode* YamlNode::find(std::string_view child_key) const {
   return found == children.end() ? nullptr : &*found;
 }
 
-std::vector<YamlNode> parse_yaml(const std::string& text, const std::string& file) {
-  TreeBuilder builder{file};
+std::vector<YamlNode> parse_yaml(const std::string& text, const std::string& file,
+                                 YamlLimits limits) {
+  TreeBuilder builder{file, limits};
   // yaml-cpp does not end a line at a lone CR, so a comment would swallow the whole file.
   std::string lines = text;
   if (lines.find('\n') == std::string::npos) std::replace(lines.begin(), lines.end(), '\r', '\n');

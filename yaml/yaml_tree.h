@@ -8,8 +8,10 @@ namespace allot {
 // The limits on a file that users write. Nodes and text are counted after aliases are expanded.
 inline constexpr std::size_t kLargestYamlFile = std::size_t{256} << 10;
 inline constexpr std::size_t kDeepestYaml = 32;
-inline constexpr std::size_t kMostYamlNodes = 20'000;
-inline constexpr std::size_t kMostYamlText = std::size_t{1} << 20;
+struct YamlLimits {
+  std::size_t nodes = 20'000;
+  std::size_t text = std::size_t{1} << 20;
+};
 
 // A YAML or JSON value that remembers its line.
 struct YamlNode {
@@ -26,6 +28,7 @@ struct YamlNode {
 
 // Every document in `text`, with aliases and "<<" expanded. Refuses a repeated key and input past
 // the limits above, naming `file` and the line.
-std::vector<YamlNode> parse_yaml(const std::string& text, const std::string& file);
+std::vector<YamlNode> parse_yaml(const std::string& text, const std::string& file,
+                                 YamlLimits limits = {});
 
 }  // namespace allot

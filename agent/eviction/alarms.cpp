@@ -171,4 +171,17 @@ std::set<std::string> Alarms::pressures(Duration transition, Instant now) const 
   return pressures;
 }
 
+std::optional<Alarm> first_new_alarm(const EvictionRules& present, const EvictionRules& next,
+                                     const Readings& readings, std::size_t workloads) {
+  const auto alarms_under = [&](const EvictionRules& rules) {
+    return rules.settings.dry_run ? std::vector<Alarm>{}
+                                  : Alarms{}.update(rules, readings, workloads, {});
+  };
+  const std::vector<Alarm> known = alarms_under(present);
+  for (const Alarm& alarm : alarms_under(next)) {
+    if (std::ranges::count(known, alarm.key(), &Alarm::key) == 0) return alarm;
+  }
+  return std::nullopt;
+}
+
 }  // namespace allot

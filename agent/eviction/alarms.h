@@ -57,6 +57,10 @@ class Alarms {
   std::set<std::string> standing_;
 };
 
+// An alarm that the readings would raise under `next`, and do not under `present`.
+std::optional<Alarm> first_new_alarm(const EvictionRules& present, const EvictionRules& next,
+                                     const Readings& readings, std::size_t workloads);
+
 // Only then can a stall be the workloads' doing.
 bool is_near_line(const EvictionRules& rules, const Readings& readings);
 

@@ -137,6 +137,7 @@ void describe_workloads(const std::vector<Workload>& workloads, const Resources&
     item.set_name(workload.name);
     item.set_unit(workload.unit);
     *item.mutable_requests() = to_quantities(workload.booking.requests);
+    if (workload.replicas) item.set_replicas(*workload.replicas);
     item.set_priority(workload.booking.priority);
     *item.mutable_usage() = rounded(workload.usage);
   }

@@ -19,9 +19,6 @@ struct Room {
 // What is short and by how much, or nothing if the workload may start.
 std::optional<std::string> refusal(const Room& room, const Booking& booking);
 
-// Refuses a limit that is below its request or that nothing could enforce.
-void check_limits(const Resources& requests, const Resources& limits);
-
 // The unit's properties: requests become weight and protection, limits become limits.
 Limits unit_limits(const Resources& requests, const Resources& limits);
 

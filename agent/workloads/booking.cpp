@@ -19,6 +19,7 @@ Booking parse_booking(std::string_view fields) {
     if (name == "requests") booking.requests = parse_resources(value);
     if (name == "priority") booking.priority = to_number<std::int32_t>(value).value_or(0);
     if (name == "token" && is_word(value, "")) booking.token = value;
+    if (name == "replica") booking.replica_hash = to_number<std::uint64_t>(value).value_or(0);
     if (name == "storage-limit") booking.storage_limit = parse_amount(kStorage, value);
   }
   return booking;
@@ -33,6 +34,7 @@ std::string describe_booking(const Booking& booking) {
   if (booking.storage_limit) {
     text += " storage-limit=" + format_amount(kStorage, *booking.storage_limit);
   }
+  if (booking.replica_hash != 0) text += fmt::format(" replica={}", booking.replica_hash);
   return text;
 }
 

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "agent/workloads/booking.h"
+#include "agent/workloads/roster.h"
 #include "api/agent.pb.h"
 #include "api/fields.h"
 #include "files/files.h"
@@ -101,16 +102,38 @@ bool Launcher::is_repeat(const LaunchHandle& launch) {
   if (existing && existing->token == launch->booking.token && !starting_.contains(launch->name)) {
     return true;
   }
-  const auto waits = [&](const LaunchHandle& other) {
-    return other->name == launch->name && !other->call->is_cancelled();
-  };
-  if (starting_.contains(launch->name) || std::ranges::any_of(waiting_, waits) ||
-      path_exists(transient_unit_file(root_, run_unit(launch->name, "scope"))) ||
-      path_exists(transient_unit_file(root_, run_unit(launch->name, "service")))) {
+  if (is_in_use(launch->name)) {
     throw bad_input("the name {} is in use; choose another, or end that one with 'allot stop {}'",
                     quote(launch->name), launch->name);
   }
   return false;
+}
+
+bool Launcher::is_in_use(const std::string& name) const {
+  const auto waits = [&](const LaunchHandle& other) {
+    return other->name == name && !other->is_cancelled();
+  };
+  return starting_.contains(name) || std::ranges::any_of(waiting_, waits) ||
+         path_exists(transient_unit_file(root_, run_unit(name, "scope"))) ||
+         path_exists(transient_unit_file(root_, run_unit(name, "service")));
+}
+
+void Launcher::run_replica(const std::string& name, const Booking& booking,
+                           const TransientUnit& unit, Done done) {
+  Vacancy now = look_();
+  // The room that is kept for replicas is for this one.
+  std::erase_if(now.workloads,
+                [](const Workload& one) { return one.replicas && one.booking.replica_hash != 0; });
+  now.room.requested = total_requests(now.workloads);
+  count_starting(now);
+  if (const auto reason = refusal(now.room, booking)) {
+    throw Error(Fault::kNoRoom, fmt::format("no room for {}: {}", name, *reason));
+  }
+  now.slice = unit.slice;
+  const auto launch = std::make_shared<Launch>(Launch{nullptr, name, booking, unit, 0, 0});
+  launch->scratch = scratch_.path_of(unit.name, booking.token);
+  launch->done = std::move(done);
+  start(launch, now);
 }
 
 Vacancy Launcher::vacancy() const {
@@ -130,7 +153,7 @@ void Launcher::count_starting(Vacancy& now) const {
 }
 
 void Launcher::admit_waiting() {
-  std::erase_if(waiting_, [](const LaunchHandle& launch) { return launch->call->is_cancelled(); });
+  std::erase_if(waiting_, [](const LaunchHandle& launch) { return launch->is_cancelled(); });
   if (waiting_.empty()) return;
   Vacancy now;
   try {
@@ -171,31 +194,37 @@ void Launcher::start(const LaunchHandle& launch, Vacancy& vacancy) {
   launch->unit.slice = vacancy.slice;
   if (auto& service = launch->unit.service) {
     service->oom_score_adjust = launch->oom_score;
-    service->environment.push_back("ALLOT_SCRATCH=" + launch->scratch);
+    if (service->guest) service->guest->temporary = launch->scratch + "/tmp";
+    service->environment.push_back("ALLOT_SCRATCH=" + (service->guest ? "/tmp" : launch->scratch));
   }
-  scratch_.create(launch->scratch, launch->uid, launch->gid, [this, launch](const Outcome& error) {
-    if (error || launch->call->is_cancelled()) {
-      conclude(launch, error.value_or(failure("cancelled")));
-      return;
-    }
-    manager_.start_transient(launch->unit, [this, launch](const Outcome& outcome) {
-      const auto made = read_booking(root_, launch->unit.name);
-      if ((outcome || launch->call->is_cancelled()) && made &&
-          made->token == launch->booking.token) {
-        manager_.stop(launch->unit.name,
-                      [this, launch, outcome](const Outcome&) { conclude(launch, outcome); });
-      } else {
-        conclude(launch, outcome);
-      }
-    });
-  });
+  scratch_.create(
+      launch->scratch, launch->uid, launch->gid, !launch->call,
+      [this, launch](const Outcome& error) {
+        if (error || launch->is_cancelled()) {
+          conclude(launch, error.value_or(failure("cancelled")));
+          return;
+        }
+        manager_.start_transient(launch->unit, [this, launch](const Outcome& outcome) {
+          const auto made = read_booking(root_, launch->unit.name);
+          if ((outcome || launch->is_cancelled()) && made && made->token == launch->booking.token) {
+            manager_.stop(launch->unit.name,
+                          [this, launch, outcome](const Outcome&) { conclude(launch, outcome); });
+          } else {
+            conclude(launch, outcome);
+          }
+        });
+      });
 }
 
 void Launcher::conclude(const LaunchHandle& launch, const Outcome& error) {
   starting_.erase(launch->name);
   scratch_.let_go(launch->scratch);
-  if (error) {
-    launch->call->finish(failure("cannot start {}: {}", launch->name, error->what()));
+  const Outcome outcome =
+      error ? Outcome{failure("cannot start {}: {}", launch->name, error->what())} : error;
+  if (!launch->call) {
+    launch->done(outcome);
+  } else if (outcome) {
+    launch->call->finish(outcome);
   } else {
     api::RunProgress progress;
     progress.set_unit(launch->unit.name);

@@ -31,6 +31,11 @@ class Launcher {
 
   void run(const v1::RunRequest& request, const CallHandle& call);
 
+  // For a replica of the hub's, whose unit names its slice. Throws if there is no room.
+  void run_replica(const std::string& name, const Booking& booking, const TransientUnit& unit,
+                   Done done);
+  bool is_in_use(const std::string& name) const;
+
   // To be called when room may have appeared. The queue is served in order.
   void admit_waiting();
   // Adds the requests of what is admitted and not yet running.
@@ -38,7 +43,7 @@ class Launcher {
 
  private:
   struct Launch {
-    CallHandle call;
+    CallHandle call;  // or else `done`
     std::string name;
     Booking booking;
     TransientUnit unit;
@@ -47,6 +52,9 @@ class Launcher {
     std::string scratch{};
     int oom_score = 0;
     std::string waiting_for{};
+    Done done{};
+
+    bool is_cancelled() const { return call && call->is_cancelled(); }
   };
   using LaunchHandle = std::shared_ptr<Launch>;
 

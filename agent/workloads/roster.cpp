@@ -99,8 +99,11 @@ void Roster::add(const std::string& path, const std::optional<UserManager>& user
 }
 
 Resources total_requests(const std::vector<Workload>& workloads) {
-  Resources total{{kPods, Amount{std::ssize(workloads)}}};
-  for (const Workload& workload : workloads) add_to(total, workload.booking.requests);
+  Resources total{{kPods, Amount{}}};
+  for (const Workload& workload : workloads) {
+    add_to(total, workload.booking.requests);
+    total[kPods] += Amount{workload.replicas.value_or(1)};
+  }
   return total;
 }
 

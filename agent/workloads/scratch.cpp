@@ -14,16 +14,17 @@ std::string Scratch::path_of(const std::string& unit, const std::string& token) 
   return fmt::format("{}/{}.{}", folder_, unit, token);
 }
 
-void Scratch::create(const std::string& path, uid_t uid, gid_t gid, Done done) {
+void Scratch::create(const std::string& path, uid_t uid, gid_t gid, bool for_guest, Done done) {
   {
     const std::lock_guard lock{mutex_};
     starting_.insert(path);
   }
-  maker_.submit([this, path, uid, gid, done = std::move(done)] {
+  maker_.submit([this, path, uid, gid, for_guest, done = std::move(done)] {
     Outcome outcome;
     try {
       make_folder(folder_, 0711);
       make_folder(path, 0700);
+      if (for_guest) make_folder(path + "/tmp", 01777);
       if (::chown(path.c_str(), uid, gid) != 0) throw os_failure("cannot hand over " + path);
     } catch (const Error& error) {
       outcome = error;

@@ -28,7 +28,9 @@ class Scratch {
   std::string path_of(const std::string& unit, const std::string& token) const;
 
   // The directory is safe from sweeps until `let_go`, by when its unit must exist.
-  void create(const std::string& path, uid_t uid, gid_t gid, Done done);
+  // For a guest, whose ids are not known yet, it holds the folder "tmp", which anyone may write to
+  // and only a bind mount can reach.
+  void create(const std::string& path, uid_t uid, gid_t gid, bool for_guest, Done done);
   void let_go(const std::string& path);
 
   // Removes the directories whose units are gone.

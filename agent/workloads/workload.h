@@ -23,6 +23,7 @@ struct Booking {
   // Only `allot run` sets these. The token tells one run from another of the same name.
   std::string token{};
   std::optional<Amount> storage_limit{};
+  std::uint64_t replica_hash = 0;  // of its template, if the hub has placed it
 };
 
 // A service or scope in the workload slice that has processes.
@@ -38,6 +39,8 @@ struct Workload {
   // Cache that its MemoryMin keeps from reclaim, and that therefore counts as usage.
   std::optional<Amount> memory_pinned{};
   Amount memory_cache{};  // what is charged to it now and is not usage
+  // For room that is the hub's and has no unit: how many replicas the requests add up.
+  std::optional<std::int64_t> replicas{};
 };
 
 }  // namespace allot

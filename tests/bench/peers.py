@@ -12,6 +12,7 @@ import grpc
 
 from examples import outer_agent
 from tests.bench.evictions import compare_delays, compare_victims
+from tests.bench.fleet import hub_scale, placement, planning
 from tests.harness.agent import WithFolder
 from tests.harness.processes import BIN, MiB, amount, eventually, run
 from tests.vm import node as machine
@@ -141,31 +142,41 @@ def changes(node):
 
 
 def cache(node):
-    """One job rereads a file larger than the slice, while the agent is started and stopped."""
-    node.shell("truncate -s 900M /data")
-    job = node.service("reader", "reread /data 3600")
-    counters = f"/proc/{node.kernel('cgroup.procs', job)}/io"
+    """Two jobs at once reread files larger than their slices, and swap CPUs every few seconds."""
+    node.shell("systemctl set-property --runtime peer.slice MemoryMax=500M")
+    pids = []
+    for slice in "allot.slice", "peer.slice":
+        node.shell(f"truncate -s 900M /{slice}.data")
+        job = node.service(slice.split(".")[0], f"reread /{slice}.data 3600", slice=slice)
+        pids.append(node.kernel("cgroup.procs", job))
 
-    def window(verb):
-        node.shell(f"systemctl {verb} allotd")
-        time.sleep(4)
-        look = lambda: (time.monotonic(), node.keyed(counters, "rchar:"), spent(node, "allotd"))
-        before = look()
-        time.sleep(10)
-        seconds, read, cpu = (after - earlier for after, earlier in zip(look(), before))
-        return read / seconds, cpu / seconds / 10
+    def look():
+        read = [node.keyed(f"/proc/{pid}/io", "rchar:") for pid in pids]
+        return time.monotonic(), spent(node, "allotd"), *read
 
-    ratios, shares = [], []
-    alone, _ = window("stop")
-    for _ in range(CACHE_ROUNDS):
-        guarded, share = window("start")
-        next_alone, _ = window("stop")
-        ratios.append(guarded * 2 / (alone + next_alone))
-        shares.append(share)
-        alone = next_alone
-    low, middle, high = quantiles(ratios)
-    print(f"cache-heavy job: {middle:.1%} of its speed (quartiles {low:.1%} and {high:.1%})")
+    def compare(label):
+        ratios, shares = [], []
+        for _ in range(CACHE_ROUNDS):
+            before = look()
+            for first, second in pids, pids[::-1]:
+                node.shell(f"taskset -p 1 {first}; taskset -p 2 {second}; sleep 4")
+            seconds, cpu, guarded, alone = (now - then for now, then in zip(look(), before))
+            ratios.append(guarded / alone)
+            shares.append(cpu / seconds / 10)
+        low, middle, high = quantiles(ratios)
+        print(
+            f"{label}: {middle:.1%} of the other job's speed (quartiles {low:.1%} and {high:.1%})"
+        )
+        return shares
+
+    time.sleep(10)
+    shares = compare("a cache-heavy job under allot")
     print(f"allotd meanwhile: {median(shares):.2f}% of a core (at most {max(shares):.2f}%)")
+    node.shell("systemctl stop allotd; systemctl set-property --runtime allot.slice MemoryMax=500M")
+    compare("the control, both under MemoryMax alone")
+    node.shell(
+        "systemctl stop 't-*'; systemctl set-property --runtime allot.slice MemoryMax=infinity"
+    )
 
 
 def change_often(channel, count, status_file):
@@ -220,9 +231,13 @@ def main(names):
         part.__name__: part
         for part in (footprint, changes, victims, delays, cache, soak, enforced_soak, decision)
     }
-    for name in names or parts:
-        machine.shared_node().restart()
-        parts[name](machine.shared_node())
+    on_the_host = {part.__name__: part for part in (hub_scale, planning, placement)}
+    for name in names or on_the_host | parts:
+        if name in on_the_host:
+            on_the_host[name]()
+        else:
+            machine.shared_node().restart()
+            parts[name](machine.shared_node())
 
 
 if __name__ == "__main__":

@@ -82,7 +82,8 @@ class Cluster:
 
     def start_scheduler(self):
         (self.folder / "admin.conf").write_text(self.kubeconfig({"token": "admin-s3cret"}))
-        self.start("kube-scheduler", "--kubeconfig=admin.conf --secure-port=0 --leader-elect=false")
+        flags = "--secure-port=0 --leader-elect=false --kube-api-qps=10000 --kube-api-burst=10000"
+        self.start("kube-scheduler", f"--kubeconfig=admin.conf {flags}")
 
     def stop(self, name):
         process = self.processes.pop(name)
@@ -119,12 +120,22 @@ class Cluster:
         except OSError:
             return None
 
-    def when(self, name, test):
-        """A future for the monotonic time at which the Node's allocatable first passes a test."""
-        url = f"{self.server}/api/v1/nodes?watch=1&resourceVersion=0&fieldSelector=metadata.name={name}"
+    def watch(self, kind, selector):
+        url = f"{self.server}/api/v1/{kind}?watch=1&resourceVersion=0&fieldSelector={selector}"
         request = urllib.request.Request(url, headers={"Authorization": "Bearer admin-s3cret"})
         trust = ssl.create_default_context(cafile=self.authority)
-        changes = urllib.request.urlopen(request, context=trust, timeout=120)
+        return urllib.request.urlopen(request, context=trust, timeout=120)
+
+    def bindings(self, count):
+        """A future for the monotonic times at which that many pods get a node."""
+        changes = self.watch("pods", "spec.nodeName!=")
+        return ThreadPoolExecutor(1).submit(
+            lambda: [time.monotonic() for _ in zip(range(count), changes)]
+        )
+
+    def when(self, name, test):
+        """A future for the monotonic time at which the Node's allocatable first passes a test."""
+        changes = self.watch("nodes", f"metadata.name={name}")
 
         def wait():
             with changes:

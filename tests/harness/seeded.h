@@ -2,28 +2,9 @@
 
 #include <gtest/gtest.h>
 
-#include <random>
-
-#include "resources/amount.h"
+#include "tests/harness/dice.h"
 
 namespace allot {
-
-// Random inputs for a property. The same seed gives the same ones.
-class Dice {
- public:
-  explicit Dice(int seed) : engine_(seed) {}
-
-  int below(int count) { return static_cast<int>(engine_() % count); }
-  bool flip() { return below(2) == 0; }
-  // Small and large amounts are about as likely.
-  Amount up_to(Amount most) {
-    return Amount{static_cast<std::int64_t>(engine_() % (most.count() + 1)) >>
-                  (flip() ? 0 : below(12))};
-  }
-
- private:
-  std::mt19937_64 engine_;
-};
 
 // Runs `property` with each seed, and stops at the first that fails, naming it.
 template <typename Property>

@@ -6,8 +6,9 @@ from tests.harness.processes import BIN, TOP, run
 
 class Package(WithFolder):
     def test_lintian_has_no_error_or_warning(self):
-        (package,) = TOP.glob("build/packages/allot_*.deb")
-        result = run("lintian", "--fail-on", "error,warning", package)
+        packages = list(TOP.glob("build/packages/*.deb"))
+        self.assertEqual(len(packages), 2)
+        result = run("lintian", "--fail-on", "error,warning", *packages)
         self.assertEqual(result.code, 0, result.out)
 
     def test_cmake_installs_working_programs_and_their_manuals(self):
@@ -20,7 +21,7 @@ class Package(WithFolder):
         self.assertIn(r"\-\-wait\-for\-room", (self.folder / "share/man/man1/allot.1").read_text())
 
     def test_bash_completes_commands_and_flags(self):
-        for typed, expected in ("re", "recommend reset"), ("set --ev", "--evict-after"):
+        for typed, expected in ("re", "recommend reset rebalance"), ("set --ev", "--evict-after"):
             script = f"""source packaging/allot.bash; COMP_WORDS=(allot {typed})
                 COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); _allot "$0" "" ""; echo "${{COMPREPLY[*]}}" """
             self.assertEqual(

@@ -18,13 +18,17 @@ SETTINGS = "/etc/allot/config.d/test.yaml"
 SMALL = "allocatable: {memory: 500Mi}\n"
 
 
+def upload_package(machine, name):
+    packages = os.environ.get("ALLOT_PACKAGES", TOP / "build/packages")
+    (package,) = (TOP / packages).glob(f"{name}_*.deb")
+    machine.upload(package, f"/root/{name}.deb")
+    return f"/root/{name}.deb"
+
+
 class Node(Machine):
     def install(self):
-        packages = os.environ.get("ALLOT_PACKAGES", TOP / "build/packages")
-        (package,) = (TOP / packages).glob("allot_*.deb")
-        self.upload(package, "/root/allot.deb")
         self.upload(BIN / "hog", "/usr/local/bin/hog")
-        self.shell("dpkg -i /root/allot.deb")
+        self.shell(f"dpkg -i {upload_package(self, 'allot')}")
 
     def status(self):
         return json.loads(self.read("/run/allot/status.json"))

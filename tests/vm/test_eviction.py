@@ -195,8 +195,7 @@ class OtherSignals(Story):
         self.afterwards("systemctl stop earlyoom")
         self.node.shell("systemctl start earlyoom")
         findings = self.node.shell("allot doctor -o json").json()["items"]
-        (found,) = [one for one in findings if one["check"] == "oom-daemon"]
-        self.assertEqual(found["remedy"], "sudo systemctl mask --now earlyoom")
+        self.assertIn("sudo systemctl mask --now earlyoom", [one["remedy"] for one in findings])
 
     def test_thrashing_near_the_line(self):
         node = self.node

@@ -1,0 +1,166 @@
+#include "agent/fleet/replica_set.h"
+
+namespace allot {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kDefaultReadyAfter = 2s;
+// A replica that ends sooner has failed, and failures are forgotten after as long without one.
+constexpr Duration kSteadyAfter = 1min;
+constexpr Duration kFirstBackoff = 1s;
+constexpr unsigned kMostDoublings = 8;
+// If the hub has not placed an evicted replica elsewhere by then, it is away.
+constexpr Duration kEvictedFor = 5min;
+// What it replaces may still be stopping.
+constexpr Duration kPatienceForRoom = 2min;
+
+}  // namespace
+
+void ReplicaSet::note_found(const std::string& name, std::string token, std::uint64_t hash) {
+  replicas_[name] = {std::move(token), hash, Instant{}, Instant{}};
+}
+
+void ReplicaSet::note_starting(const std::string& name, std::string token) {
+  replicas_[name] = {std::move(token), hash_};
+  no_room_since_.reset();
+}
+
+void ReplicaSet::note_started(const std::string& name, Instant now) {
+  Replica& replica = replicas_.at(name);
+  replica.started_at = now;
+  replica.ready_at = now + ready_after_;
+}
+
+void ReplicaSet::note_ended(const std::string& name, const std::string& cause, bool was_evicted,
+                            Instant now) {
+  const Replica replica = replicas_.extract(name).mapped();
+  if (replica.is_stopping) return;
+  message_ = cause;
+  if (was_evicted) {
+    ++evicted_;
+    evicted_until_ = now + kEvictedFor;
+  }
+  const bool was_steady =
+      replica.started_at && now - *replica.started_at >= kSteadyAfter && now >= replica.ready_at;
+  // Several that end together are one failure.
+  if (replica.hash != hash_ || was_steady || now < retry_at_) return;
+  if (!is_failing(now)) failures_ = 0;
+  retry_at_ = now + kFirstBackoff * (1U << std::min(failures_++, kMostDoublings));
+}
+
+void ReplicaSet::note_no_room(const std::string& reason, Instant now) {
+  message_ = reason;
+  if (!no_room_since_) no_room_since_ = now;
+}
+
+void ReplicaSet::note_stop_failed(const std::string& name) {
+  if (replicas_.contains(name)) replicas_.at(name).is_stopping = false;
+}
+
+bool ReplicaSet::is_failing(Instant now) const {
+  return failures_ > 0 && now < retry_at_ + kSteadyAfter;
+}
+
+void ReplicaSet::follow(const Order& order, Instant now) {
+  const std::string& ready_after = order.entry.replica().ready_after();
+  ready_after_ = ready_after.empty() ? kDefaultReadyAfter : parse_duration(ready_after);
+  if (std::exchange(hash_, order.entry.replica_hash()) != hash_) {
+    failures_ = evicted_ = 0;
+    retry_at_ = {};
+  }
+  // The hub takes away those that it has placed elsewhere.
+  const std::int64_t fewer = std::exchange(count_, order.count()) - order.count();
+  evicted_ = fewer < 0 || now >= evicted_until_ ? 0 : std::max<std::int64_t>(evicted_ - fewer, 0);
+}
+
+ReplicaSet::Steps ReplicaSet::decide(const Order& order, Instant now) {
+  follow(order, now);
+  std::vector<std::pair<const std::string, Replica>*> live;
+  std::int64_t ready = 0;
+  for (auto& entry : replicas_) {
+    if (entry.second.is_stopping) continue;
+    live.push_back(&entry);
+    ready += now >= entry.second.ready_at ? 1 : 0;
+  }
+  // The first to go: the unready, the outdated, the youngest.
+  std::ranges::sort(live, {}, [&](const auto* entry) {
+    const Replica& one = entry->second;
+    return std::tuple{now >= one.ready_at, one.hash == hash_, Instant::max() - one.ready_at};
+  });
+
+  Steps steps;
+  const std::int64_t wanted = count_ - evicted_;
+  const std::int64_t least_ready = wanted - std::max<std::int64_t>(order.entry.step(), 1);
+  std::int64_t left = std::ssize(live);
+  for (auto* entry : live) {
+    Replica& replica = entry->second;
+    const bool is_ready = now >= replica.ready_at;
+    const bool is_its_turn =
+        replica.hash != hash_ && (!is_ready || (ready > least_ready && !is_failing(now)));
+    // One that is being started is looked at again when it has.
+    if (left <= wanted && !is_its_turn) continue;
+    --left;
+    if (!replica.started_at) continue;
+    ready -= is_ready ? 1 : 0;
+    replica.is_stopping = true;
+    steps.stops.push_back(entry->first);
+  }
+  // A successor waits until its predecessor has gone, since they may need the same port.
+  const std::int64_t missing = std::max<std::int64_t>(wanted - std::ssize(replicas_), 0);
+  if (missing == 0) no_room_since_.reset();
+  if (now >= retry_at_) steps.starts = missing;
+  return steps;
+}
+
+Instant ReplicaSet::next_change(Instant now) const {
+  Instant next = Instant::max();
+  const auto consider = [&](Instant time) { next = time > now ? std::min(next, time) : next; };
+  for (const auto& [name, replica] : replicas_) consider(replica.ready_at);
+  if (failures_ > 0) {
+    consider(retry_at_);
+    consider(retry_at_ + kSteadyAfter);
+  }
+  if (evicted_ > 0) consider(evicted_until_);
+  if (no_room_since_) consider(*no_room_since_ + kPatienceForRoom);
+  return next;
+}
+
+void ReplicaSet::describe(v1::ReplicaReport& report, Instant now) const {
+  for (const auto& [name, replica] : replicas_) {
+    report.set_ready(report.ready() + (!replica.is_stopping && now >= replica.ready_at ? 1 : 0));
+    report.set_stale(report.stale() + (replica.hash != report.replica_hash() ? 1 : 0));
+  }
+  std::int64_t accepted = std::max<std::int64_t>(report.accepted() - evicted_, 0);
+  if (no_room_since_ && now - *no_room_since_ >= kPatienceForRoom) {
+    accepted = std::min(accepted, std::ssize(replicas_));
+  }
+  report.set_accepted(accepted);
+  report.set_evicted(evicted_ > 0);
+  report.set_failing(is_failing(now) && hash_ == report.replica_hash());
+  if (report.message().empty() && (is_failing(now) || evicted_ > 0 || no_room_since_)) {
+    report.set_message(message_);
+  }
+}
+
+void describe_replicas(const Orders& orders, const Acceptances& acceptances,
+                       const ReplicaSets& sets, Instant now, v1::NodeReport& report) {
+  std::map<std::string, v1::ReplicaReport> replicas;
+  for (const auto& [name, acceptance] : acceptances) {
+    const v1::Bundle::Entry& entry = orders.at(name).entry;
+    v1::ReplicaReport& one = replicas[name];
+    one.set_replica_hash(entry.replica_hash());
+    one.set_count(entry.count());
+    one.set_generation(entry.generation());
+    one.set_accepted(acceptance.accepted);
+    one.set_message(acceptance.refusal);
+    if (!acceptance.kept.runs()) one.set_ready(acceptance.kept.count());
+  }
+  for (const auto& [name, set] : sets) set.describe(replicas[name], now);
+  for (auto& [name, one] : replicas) {
+    one.set_workload(name);
+    *report.add_replicas() = std::move(one);
+  }
+}
+
+}  // namespace allot

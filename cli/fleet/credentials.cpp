@@ -1,0 +1,153 @@
+#include <sys/stat.h>
+
+#include "api/json.h"
+#include "cli/agent_link.h"
+#include "cli/commands.h"
+#include "cli/fleet/changes.h"
+#include "cli/fleet/hub_client.h"
+#include "cli/fleet/tables.h"
+#include "cli/page.h"
+#include "cli/progress.h"
+#include "files/files.h"
+#include "settings/keys.h"
+#include "settings/values.h"
+#include "tls/certificates.h"
+#include "tls/join_token.h"
+
+namespace allot {
+namespace {
+
+constexpr std::size_t kLargestTokenFile = 4096;
+constexpr Duration kLongestJoin = std::chrono::seconds{90};
+
+int create_token(const Arguments& arguments) {
+  api::TokenRequest request;
+  if (const auto ttl = arguments.last("ttl")) {
+    at_place("--ttl", [&] { return parse_duration(*ttl); });
+    request.set_ttl(*ttl);
+  }
+  for (const std::string& text : arguments.all("labels")) {
+    const Labels labels =
+        build_settings(assignments_from_text(find_key("nodeLabels"), text, "--labels")).node_labels;
+    request.mutable_labels()->insert(labels.begin(), labels.end());
+  }
+  const bool json = output_format(arguments) == "json";
+  const auto token = HubClient{arguments}.call<api::Token>("CreateToken", request);
+  fmt::print("{}", json ? to_json(token) : token.text() + "\n");
+  return 0;
+}
+
+int create_context(const Arguments& arguments) {
+  const auto tenant = arguments.last("tenant");
+  if (!tenant)
+    throw bad_input("name the tenant with --tenant; an administrator's context is admin.conf");
+  const HubClient hub{arguments};
+  api::Context context = hub.context();
+  context.set_key(new_key());
+  api::SigningRequest request;
+  request.set_text(signing_request(context.key()));
+  request.set_tenant(parse_fleet_name(*tenant));
+  context.set_certificate(hub.call<api::Certificate>("CreateContext", request).text());
+  if (const auto hubs = arguments.last("hub")) {
+    const auto addresses = parse_hosts(*hubs);
+    context.mutable_hubs()->Assign(addresses.begin(), addresses.end());
+  }
+  // Where the output is a file, it now holds a key.
+  if (struct stat out{}; ::fstat(STDOUT_FILENO, &out) == 0 && S_ISREG(out.st_mode))
+    ::fchmod(STDOUT_FILENO, 0600);
+  fmt::print("{}", to_json(context));
+  return 0;
+}
+
+int manage(const Arguments& arguments, const std::string& kind, const char* list_method,
+           int (*create)(const Arguments&)) {
+  const std::vector<std::string>& words = arguments.operands();
+  const bool json = output_format(arguments) == "json";
+  if (words.size() == 1 && words[0] == "create") return create(arguments);
+  if (words.size() == 1 && words[0] == "list") {
+    const auto list = HubClient{arguments}.call<api::GrantList>(list_method, names_of({}));
+    fmt::print("{}", json ? to_json(list) : table_of(list));
+    return 0;
+  }
+  if (words.size() != 2 || words[0] != "revoke") {
+    throw bad_input("write 'allot {0} create', 'allot {0} list' or 'allot {0} revoke NAME'", kind);
+  }
+  api::Names names = names_of(
+      {words[1].find('.') == std::string::npos ? words[1] : JoinToken::parse(words[1]).id});
+  names.set_kind(kind);
+  print_changes(arguments, HubClient{arguments}.call<api::Changes>("Delete", names));
+  return 0;
+}
+
+int join(const Arguments& arguments) {
+  const auto path = arguments.last("token-file");
+  if (arguments.operands().empty() || !path)
+    throw bad_input("write it like 'allot join hub:7443 --token-file FILE'");
+  api::HubInvitation invitation;
+  for (const std::string& hub : arguments.operands()) invitation.mutable_hubs()->append(hub + ",");
+  parse_hosts(invitation.hubs());
+  const std::string text =
+      *path == "-" ? read_all(Descriptor{::dup(STDIN_FILENO)}, "stdin", kLargestTokenFile)
+                   : read_file(*path, kLargestTokenFile);
+  invitation.set_token(at_place(*path, [&] { return JoinToken::parse(text).text(); }));
+  const AgentLink agent{arguments};
+  const LateNotice notice{"joining"};
+  agent.call<api::Empty>("Join", invitation, kLongestJoin);
+  // So that the next command finds the node Ready.
+  api::NodeStatus status;
+  agent.stream("WatchStatus", api::Empty{}, status, kLongestJoin, [&] {
+    const api::Condition* link = find_condition(status, "HubConnected");
+    return link == nullptr || link->status() != "True";
+  });
+  fmt::print("{} has joined\n", status.name());
+  return 0;
+}
+
+int leave(const Arguments& arguments) {
+  AgentLink{arguments}.call<api::Empty>("Leave");
+  fmt::print("this node has left; free its name with 'allot delete node' on the hub\n");
+  return 0;
+}
+
+}  // namespace
+
+Command token_command() {
+  return {{"allot token", "create | list | revoke NAME",
+           "Make, list or revoke the tokens with which nodes join.",
+           with_hub_flags({{"ttl", "24h", "how long it lets nodes join"},
+                           {"labels", "zone=a,size=large",
+                            "the labels that those nodes get, in place of their own"},
+                           output_flag()})},
+          [](const Arguments& arguments) {
+            return manage(arguments, "token", "GetTokens", create_token);
+          }};
+}
+
+Command context_command() {
+  return {{"allot context", "create | list | revoke NAME",
+           "Make, list or revoke credentials for one tenant.",
+           with_hub_flags(
+               {{"tenant", "NAME", "whose workloads they may see and change"}, output_flag()})},
+          [](const Arguments& arguments) {
+            return manage(arguments, "context", "GetContexts", create_context);
+          }};
+}
+
+Command join_command() {
+  return {{"allot join",
+           "HOST:PORT",
+           "Join this node to a hub.",
+           {{"token-file", "FILE", "what 'allot token create' printed, or - for stdin"},
+            run_dir_flag()}},
+          join};
+}
+
+Command leave_command() {
+  return {{"allot leave",
+           "",
+           "Forget the hub, stop its replicas and drop its settings.",
+           {run_dir_flag()}},
+          leave};
+}
+
+}  // namespace allot

@@ -1,0 +1,99 @@
+#include "cli/fleet/hub_client.h"
+
+#include <unistd.h>
+
+#include "agent/fleet/joining.h"
+#include "api/json.h"
+#include "cli/progress.h"
+#include "files/files.h"
+#include "settings/sources.h"
+#include "settings/values.h"
+#include "text/words.h"
+#include "tls/certificates.h"
+
+namespace allot {
+namespace {
+
+constexpr std::size_t kLargestContext = std::size_t{64} << 10;
+// A dead leader's lease, and an election in etcd.
+constexpr Duration kPatience = std::chrono::seconds{40};
+constexpr Duration kTimeout = std::chrono::seconds{120};
+
+std::string context_path(const Arguments& arguments) {
+  const char* variable = std::getenv("ALLOT_CONTEXT");
+  const auto named = arguments.last("context");
+  if (named || (variable != nullptr && *variable != '\0')) return named ? *named : variable;
+  std::string usual = fmt::format("{}/admin.conf", kDefaultHubDir);
+  if (::access(usual.c_str(), R_OK) == 0) return usual;
+  throw bad_input("{}; give --context FILE or set ALLOT_CONTEXT",
+                  errno == EACCES ? usual + " needs sudo" : "there is no hub on this machine");
+}
+
+}  // namespace
+
+std::vector<Flag> with_hub_flags(std::vector<Flag> flags) {
+  flags.push_back({"context", "FILE", "the hub's admin.conf, or a tenant's; also ALLOT_CONTEXT"});
+  flags.push_back({"hub", "HOST:PORT", "one or more addresses, in place of the context's"});
+  return flags;
+}
+
+std::string parse_fleet_name(const std::string& text) {
+  if (!is_word(text, "-_.")) throw bad_input("{} is not a name", quote(text));
+  return text;
+}
+
+v1::Names names_of(const std::vector<std::string>& names) {
+  v1::Names request;
+  for (const std::string& name : names) request.add_names(parse_fleet_name(name));
+  return request;
+}
+
+HubClient::HubClient(const Arguments& arguments) {
+  const std::string path = context_path(arguments);
+  const std::string text = read_file(path, kLargestContext);
+  Validity validity;
+  try {
+    from_json(text, context_);
+    validity = validity_of(context_.certificate());
+    fingerprint(context_.authority());
+    signing_request(context_.key());
+  } catch (const Error& error) {
+    throw bad_input("{}: {}; copy the context again, unchanged", path, error.what());
+  }
+  std::string addresses;
+  for (const std::string& one : context_.hubs()) addresses += one + ",";
+  hubs_ = parse_hosts(arguments.last("hub").value_or(addresses));
+  if (hubs_.empty()) throw bad_input("{} names no hub; give --hub HOST:PORT", path);
+  if (wall_now() >= validity.ends_at) {
+    throw failure("{} expired at {}; get a new one from the hub", path,
+                  format_time(validity.ends_at));
+  }
+  if (wall_now() < validity.renew_at) return;
+  try {
+    v1::Context dialled = context_;
+    dialled.mutable_hubs()->Assign(hubs_.begin(), hubs_.end());
+    context_.set_certificate(renew_certificate(dialled));
+    replace_file(path, to_json(context_), Survives::kPowerCut, 0600);
+  } catch (const Error& error) {
+    tell_progress(fmt::format("{} expires at {}, and was not renewed: {}", path,
+                              format_time(validity.ends_at), error.what()));
+  }
+}
+
+void HubClient::stream(std::string_view method, const google::protobuf::Message& request,
+                       google::protobuf::Message& reply, std::optional<Duration> timeout,
+                       const std::function<bool()>& on_reply) const {
+  const TlsIdentity identity{context_.authority(), context_.certificate(), context_.key()};
+  try_each(hubs_, kPatience, [&](const std::string& address) {
+    call_rpc({{address, identity}, fmt::format("/allot.v1.Hub/{}", method), timeout}, request,
+             reply, on_reply);
+  });
+}
+
+void HubClient::call(std::string_view method, const google::protobuf::Message& request,
+                     google::protobuf::Message& reply) const {
+  const LateNotice notice{"waiting for the hub"};
+  stream(method, request, reply, kTimeout, [] { return true; });
+}
+
+}  // namespace allot

@@ -1,0 +1,38 @@
+#include "cli/fleet/waiting.h"
+
+#include <thread>
+
+#include "cli/progress.h"
+#include "errors/error.h"
+
+namespace allot {
+namespace {
+
+constexpr const char* kDefaultTimeout = "10m";
+constexpr Duration kBetweenLooks = std::chrono::milliseconds{250};
+
+}  // namespace
+
+Flag timeout_flag() {
+  return {"timeout", kDefaultTimeout, "how long to wait; the moves go on after it"};
+}
+
+Duration timeout_of(const Arguments& arguments) {
+  return at_place("--timeout", [&] {
+    return parse_duration(arguments.last("timeout").value_or(kDefaultTimeout));
+  });
+}
+
+void wait_until_done(Duration timeout, const std::function<std::string()>& what_is_left) {
+  const Instant began = monotonic_now();
+  std::string shown;
+  for (std::string left = what_is_left(); !left.empty(); left = what_is_left()) {
+    const Duration waited = monotonic_now() - began;
+    if (waited >= timeout) throw failure("still waiting for {}; the hub goes on with it", left);
+    if (waited > std::chrono::seconds{1} && std::exchange(shown, left) != left)
+      tell_progress("waiting for " + left);
+    std::this_thread::sleep_for(kBetweenLooks);
+  }
+}
+
+}  // namespace allot

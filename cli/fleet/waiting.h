@@ -1,0 +1,16 @@
+#pragma once
+
+#include <functional>
+
+#include "settings/command_line.h"
+#include "text/duration.h"
+
+namespace allot {
+
+Flag timeout_flag();
+Duration timeout_of(const Arguments& arguments);
+
+// Asks `what_is_left` until it says "", and shows each new answer. Fails when the time is up.
+void wait_until_done(Duration timeout, const std::function<std::string()>& what_is_left);
+
+}  // namespace allot

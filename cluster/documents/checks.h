@@ -1,0 +1,22 @@
+#pragma once
+
+#include "api/documents.pb.h"
+#include "api/fields.h"
+#include "cluster/documents/field.h"
+
+// Each refuses what is wrong with a document by itself, and puts its amounts in canonical form.
+namespace allot {
+
+void check(const Field& field, api::NodeConfig& config);
+void check(const Field& field, api::WorkloadSpec& workload);
+void check(const Field& field, api::TenantSpec& tenant);
+void check(const Field& field, api::QuotaSource& source);
+void check(const Field& field, api::RebalancePolicy& policy);
+void check(const Field& field, api::NodeSpec& node);
+
+// Of a config, workload, source or policy.
+void check_document_name(std::string_view name);
+void check_labels(const Labels& labels);
+void check_replicas(std::int64_t replicas);
+
+}  // namespace allot

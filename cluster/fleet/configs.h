@@ -1,0 +1,36 @@
+#pragma once
+
+#include <set>
+
+#include "api/fields.h"
+#include "api/hub_state.pb.h"
+
+namespace allot {
+
+using ConfigLayers = google::protobuf::RepeatedPtrField<api::StoredNode::Layer>;
+
+// The NodeConfigs, and what they come to on each node.
+class Configs {
+ public:
+  const std::map<std::string, api::StoredConfig>& all() const { return all_; }
+  // Nothing for one that is deleted.
+  const api::NodeConfig* find(const std::string& name) const;
+  void put(api::StoredConfig config);
+  void erase(const std::string& name);
+
+  // Refuses more than a node's record could hold.
+  void check_limits() const;
+
+  // In the order of merging.
+  ConfigLayers layers_for(const std::string& node, const Labels& labels) const;
+
+ private:
+  std::map<std::string, api::StoredConfig> all_;
+  std::set<std::string> without_names_;
+  std::map<std::string, std::set<std::string>> by_node_;
+};
+
+// The configs by which they differ.
+std::set<std::string> differences(const ConfigLayers& left, const ConfigLayers& right);
+
+}  // namespace allot

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "cluster/documents/documents.h"
+#include "cluster/fleet/fleet.h"
+
+// What administrators and tenants change. Each call is all or nothing.
+namespace allot {
+
+// An administrator, or else someone who may touch only one tenant's workloads.
+struct Caller {
+  std::optional<std::string> tenant{};
+
+  bool sees(const std::string& owner) const { return !tenant || *tenant == owner; }
+  void require_administrator() const;
+};
+
+struct ApplyOptions {
+  bool dry_run = false;
+  bool resume = false;
+};
+
+api::Changes apply(Fleet& fleet, const Caller& caller, std::vector<Document> documents,
+                   ApplyOptions options);
+api::Changes erase(Fleet& fleet, const Caller& caller, const api::Names& names, WallTime now);
+api::Changes scale(Fleet& fleet, const Caller& caller, const api::ScaleRequest& request);
+api::Changes edit_nodes(Fleet& fleet, const api::NodeEdit& edit);
+
+// Another tenant's workload is refused just as one that is not there.
+const Placement& workload_named(const Fleet& fleet, const Caller& caller, const std::string& name);
+
+void add_change(api::Changes& changes, std::string_view kind, const std::string& name,
+                std::string_view result);
+
+}  // namespace allot

@@ -1,0 +1,53 @@
+#include "cluster/fleet/grants.h"
+
+#include "cluster/store/records.h"
+
+namespace allot {
+
+void Grants::load(const Records& records) {
+  for_each_record<v1::StoredGrant>(records, prefix_, [&](const std::string& name, auto grant) {
+    all_[name] = std::move(grant);
+  });
+}
+
+const v1::StoredGrant* Grants::find(const std::string& name, WallTime now) const {
+  const auto found = all_.find(name);
+  return found == all_.end() || from_seconds(found->second.expires()) <= now ? nullptr
+                                                                             : &found->second;
+}
+
+void Grants::put(const std::string& name, v1::StoredGrant grant) {
+  unsaved_[prefix_ + name] = grant.SerializeAsString();
+  all_[name] = std::move(grant);
+}
+
+void Grants::erase(const std::string& name) {
+  unsaved_[prefix_ + name] = std::nullopt;
+  all_.erase(name);
+}
+
+v1::GrantList Grants::list() const {
+  v1::GrantList list;
+  for (const auto& [name, grant] : all_) {
+    v1::Grant& item = *list.add_items();
+    item.set_name(name);
+    item.set_expires(format_time(from_seconds(grant.expires())));
+    *item.mutable_labels() = grant.labels();
+    item.set_tenant(grant.tenant());
+  }
+  return list;
+}
+
+void Grants::save(WallTime now, Writes& writes) {
+  if (std::chrono::abs(now - swept_at_) > std::chrono::minutes{1}) {
+    swept_at_ = now;
+    for (auto at = all_.begin(); at != all_.end();) {
+      const std::string name = at++->first;
+      if (find(name, now) == nullptr) erase(name);
+    }
+  }
+  writes.merge(unsaved_);
+  unsaved_.clear();
+}
+
+}  // namespace allot

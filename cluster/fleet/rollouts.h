@@ -1,0 +1,56 @@
+#pragma once
+
+#include "cluster/fleet/configs.h"
+#include "cluster/fleet/registry.h"
+
+namespace allot {
+
+// Brings each change of the NodeConfigs to the nodes in waves. A node gets all that it lacks at
+// once, when the rollout of every change among that has a place for it.
+class Rollouts {
+ public:
+  explicit Rollouts(Registry& registry) : registry_(registry) {}
+
+  void load(const Records& records);
+
+  const Configs& configs() const { return configs_; }
+  // One change, and so one rollout.
+  void change(const std::vector<api::NodeConfig>& edited, const std::vector<std::string>& deleted);
+  // Starts a config's halted rollout again from a canary. Returns whether it was halted.
+  bool resume(const std::string& config);
+  // After the node has joined, gone or been labelled.
+  void reconsider(const std::string& node);
+
+  void advance(Instant now, Writes& writes);
+
+  // By name.
+  std::vector<api::ConfigStatus> statuses() const;
+
+ private:
+  using Id = std::uint64_t;
+  struct Rollout {
+    api::StoredRollout stored;
+    std::set<std::string> reached{};  // the nodes that have a Watch for it
+    std::set<std::string> behind{};
+    std::optional<Instant> soaking_since{};
+    std::size_t in_wave = 0;
+    std::size_t places = 0;  // in the wave that may begin
+  };
+
+  void judge(Id id, Rollout& rollout, Instant now);
+  void pass_wave(Id id, Rollout& rollout);
+  void stop_watching(Id id, Rollout& rollout);
+  void start_waves();
+  void give(const Member& member);
+  void tidy();
+
+  Registry& registry_;
+  Configs configs_;
+  std::map<Id, Rollout> rollouts_;
+  std::map<std::string, std::set<Id>> behind_;  // by node
+  std::set<std::string> changed_configs_;
+  std::set<Id> changed_rollouts_;
+  bool is_untidy_ = false;
+};
+
+}  // namespace allot

@@ -1,0 +1,148 @@
+#include "cluster/hub/leader.h"
+
+#include "api/json.h"
+#include "cluster/plan/status.h"
+#include "systemd/journal.h"
+#include "text/words.h"
+
+namespace allot {
+namespace {
+
+// Bounds how late a soak, a silence or an interval is noticed.
+constexpr Duration kTick = std::chrono::milliseconds{250};
+constexpr std::size_t kMostWatchers = 1024;
+constexpr std::size_t kMostWaitingApplies = 512;
+constexpr std::size_t kLongestFileName = 300;
+
+}  // namespace
+
+Leader::Leader(EventLoop& loop, const HubOptions& options, const Authority& authority,
+               const Records& records, Store& store, Worker& store_thread,
+               std::function<void(const Error&)> on_failure)
+    : fleet(records, options.timing, Moment::now()),
+      enrolment(fleet, authority, options.certificate_lifetime),
+      steps(
+          loop, fleet, store, store_thread,
+          [this](Decisions decisions) { return prepare_news(std::move(decisions)); },
+          std::move(on_failure)),
+      streams(loop, fleet, steps),
+      loop_(loop),
+      mailbox_(loop),
+      tick_(loop, [this] { tick(); }) {
+  tick_.fire_in({});
+}
+
+Leader::~Leader() {
+  for (const Watcher& watcher : watchers_) watcher.call->redirect("has ceased to lead", "");
+}
+
+void Leader::tick() {
+  tick_.fire_in(std::min(kTick, fleet.registry.timing().heartbeat / 2));
+  const bool was_mostly_silent = fleet.registry.is_mostly_silent();
+  for (const std::string& node : fleet.registry.review_silence(Moment::now())) streams.drop(node);
+  if (!was_mostly_silent && fleet.registry.is_mostly_silent()) {
+    log(Severity::kInfo, "most nodes are not heard; until they are, none is given up for lost");
+  }
+  steps.step_soon();
+}
+
+void Leader::apply(const CallHandle& call) {
+  if (reader_.backlog() >= kMostWaitingApplies) {
+    throw Error(Fault::kNoRoom, "the hub has too many files to read; try again");
+  }
+  const auto request = std::make_shared<api::ApplyRequest>(call->request<api::ApplyRequest>());
+  reader_.submit([this, call, request] {
+    Action next;
+    try {
+      std::vector<SourceFile> files;
+      for (const auto& file : request->files()) {
+        files.push_back({printable(file.name(), kLongestFileName), file.text()});
+      }
+      next = [this, call, options = ApplyOptions{request->dry_run(), request->resume()},
+              documents = std::make_shared<std::vector<Document>>(read_fleet_documents(
+                  files, kLargestApply))] { carry_out(call, std::move(*documents), options); };
+    } catch (const Error& error) {
+      next = [call, error] { call->finish(error); };
+    }
+    mailbox_.post(std::move(next), [call] { call->redirect("has ceased to lead", ""); });
+  });
+}
+
+void Leader::carry_out(const CallHandle& call, std::vector<Document> documents,
+                       ApplyOptions options) {
+  try {
+    const Caller caller = enrolment.caller(call->peer(), wall_now());
+    const api::Changes changes = allot::apply(fleet, caller, std::move(documents), options);
+    if (!options.dry_run) log_changes(changes);
+    steps.answer(call, [changes] { return changes; });
+  } catch (const Error& error) {
+    call->finish(error);
+  }
+}
+
+void log_changes(const api::Changes& changes) {
+  for (const auto& change : changes.items()) {
+    if (change.result() == "unchanged") continue;
+    log(Severity::kInfo, fmt::format("{} {} {}", change.kind(), change.name(), change.result()));
+  }
+}
+
+void Leader::watch(const CallHandle& call, const std::string& workload) {
+  if (watchers_.size() >= kMostWatchers) throw failure("the limit is {} watchers", kMostWatchers);
+  watchers_.push_back({call, workload});
+  steps.step_soon();
+}
+
+Action Leader::prepare_news(Watcher& watcher) {
+  try {
+    const Caller caller = enrolment.caller(watcher.call->peer(), wall_now());
+    auto status = status_of(fleet.planner.model(), workload_named(fleet, caller, watcher.workload));
+    if (std::string bytes = canonical_bytes(status); bytes != watcher.last) {
+      watcher.last = std::move(bytes);
+      return [call = watcher.call, status = std::move(status)] { call->send(status); };
+    }
+    return [] {};
+  } catch (const Error& error) {
+    return [call = std::exchange(watcher.call, nullptr), error] { call->finish(error); };
+  }
+}
+
+Action Leader::prepare_news(Decisions decisions) {
+  follow_sources();
+  std::vector<Action> news;
+  for (Watcher& watcher : watchers_) {
+    if (watcher.last.empty() || decisions.statuses.contains(watcher.workload)) {
+      news.push_back(prepare_news(watcher));
+    }
+  }
+  std::erase_if(watchers_,
+                [](const Watcher& one) { return !one.call || one.call->is_cancelled(); });
+  auto bundles = std::make_shared<decltype(decisions.bundles)>(std::move(decisions.bundles));
+  return [this, bundles, news = std::move(news)] {
+    streams.send(std::move(*bundles));
+    for (const Action& action : news) action();
+  };
+}
+
+void Leader::follow_sources() {
+  const auto& sources = fleet.sources();
+  std::erase_if(pollers_, [&](const auto& entry) {
+    return !sources.contains(entry.first) || canonical_bytes(sources.at(entry.first)) !=
+                                                 canonical_bytes(entry.second.status().spec());
+  });
+  for (const auto& [name, source] : sources) {
+    pollers_.try_emplace(name, loop_, source, [this, own = name](const auto& reply) {
+      if (fleet.sources().contains(own)) fleet.tenants.feed(own, reply);
+      steps.step_soon();
+    });
+  }
+}
+
+std::vector<api::QuotaSourceStatus> Leader::source_statuses() const {
+  std::vector<api::QuotaSourceStatus> statuses;
+  statuses.reserve(pollers_.size());
+  for (const auto& [name, poller] : pollers_) statuses.push_back(poller.status());
+  return statuses;
+}
+
+}  // namespace allot

@@ -1,0 +1,144 @@
+#include "cluster/plan/release.h"
+
+namespace allot {
+namespace {
+
+class Release {
+ public:
+  Release(Model& model, Placement& placement) : model_(model), placement_(placement) {}
+
+  void run() {
+    std::vector<NodeId> growing;
+    std::vector<NodeId> waiting;
+    for (const auto& [node, holding] : placement_.holdings) {
+      tidy(node, holding);
+      ready_ += ready_on(node);
+      awaits_ |= holding.awaited;
+      if (holding.is_sent()) continue;
+      (holding.is_outdated() || holding.leaving ? waiting : growing).push_back(node);
+    }
+    for (const NodeId node : growing) send(node, at(node).step);
+    std::ranges::sort(
+        waiting, {}, [&](NodeId node) -> const auto& { return model_.node(node).name; });
+    std::erase_if(waiting, [&](NodeId node) { return !may_leave(node); });
+    std::erase_if(waiting, [&](NodeId node) {
+      if (at(node).is_outdated()) return false;
+      if (may_leave(node)) send(node, at(node).step);
+      return true;
+    });
+    if (!waiting.empty()) roll(waiting);
+
+    placement_.is_at_rest = std::ranges::all_of(placement_.holdings, [](const auto& entry) {
+      return entry.second.is_sent() && !entry.second.awaited;
+    });
+    if (placement_.is_at_rest) placement_.roll_base = placement_.ready_floor = 0;
+  }
+
+ private:
+  const Holding& at(NodeId node) const { return placement_.holdings.at(node); }
+  Count ready_on(NodeId node) const { return assured(model_.node(node), at(node)); }
+  Count surplus_on(NodeId node) const {
+    return std::max<Count>(ready_on(node) - at(node).planned, 0);
+  }
+
+  void tidy(NodeId node, const Holding& holding) {
+    const bool stays = holding.leaving && holding.planned >= holding.sent;
+    const bool has_come = holding.awaited && ready_on(node) >= holding.planned;
+    if (!stays && !has_come) return;
+    model_.change(placement_, node, [&](Holding& one) {
+      one.leaving &= !stays;
+      one.awaited &= !has_come;
+    });
+  }
+
+  bool may_leave(NodeId node) const {
+    if (!at(node).leaving || surplus_on(node) == 0) return true;
+    if (placement_.lacks_room_to_roll() && !model_.node(node).draining) return false;
+    return !awaits_ &&
+           ready_ - surplus_on(node) >= std::min(placement_.ready_floor, placement_.placed);
+  }
+
+  void send(NodeId node, Count step) {
+    ready_ -= surplus_on(node);
+    model_.change(placement_, node, [&](Holding& holding) {
+      holding.sent_template = holding.planned_template;
+      holding.sent = holding.planned;
+      holding.step = step;
+      holding.generation = placement_.rules.spec.generation();
+      holding.leaving = false;
+    });
+  }
+
+  // Ready replicas above, or below, those that are both planned and sent.
+  Count balance_on(NodeId node) const {
+    return ready_on(node) - std::min(at(node).sent, at(node).planned);
+  }
+
+  // How many more may be unready.
+  Count slack(Count most_unready) const {
+    Count balance = 0;
+    Count to_come = 0;
+    Count to_go = 0;
+    for (const auto& [node, holding] : placement_.holdings) {
+      balance += balance_on(node);
+      (holding.planned > holding.sent ? to_come : to_go) +=
+          std::abs(holding.planned - holding.sent);
+    }
+    // A surplus is not spare while it stands in for replicas that are yet to be sent.
+    return most_unready + balance - std::min(to_come, to_go);
+  }
+
+  void roll(const std::vector<NodeId>& outdated) {
+    const Count most_unready = placement_.rules.max_unavailable(placement_.placed);
+    const bool halted = failing_node(model_, placement_).has_value();
+    Count left = slack(most_unready);
+    for (const NodeId node : outdated) {
+      const Count planned = at(node).planned;
+      const Node& where = model_.node(node);
+      const Count widest = std::min(planned, most_unready);
+      if (placement_.lacks_room_to_roll() && !where.draining) continue;
+      // A silent node would take its turn when it returns, which may be anyone's turn.
+      if (!where.online && planned > 0) continue;
+      if (ready_on(node) == 0) {
+        send(node, widest);
+        continue;
+      }
+      const Count step = std::min(widest, left - balance_on(node));
+      if (step < std::min<Count>(planned, 1) || (halted && planned > 0)) continue;
+      left -= balance_on(node) + step;
+      send(node, step);
+    }
+  }
+
+  Model& model_;
+  Placement& placement_;
+  Count ready_ = 0;
+  bool awaits_ = false;
+};
+
+}  // namespace
+
+bool is_rolling(const Holding& holding) {
+  return holding.sent > 0 && holding.seen.hash != 0 &&
+         (holding.seen.hash != holding.sent_template->hash || holding.seen.stale > 0);
+}
+
+Count assured(const Node& node, const Holding& holding) {
+  if (!node.online) return 0;
+  const Count kept = is_rolling(holding) ? holding.sent - holding.step : holding.sent;
+  return std::clamp<Count>(kept, 0, holding.seen.ready);
+}
+
+std::optional<NodeId> failing_node(const Model& model, const Placement& placement) {
+  for (const auto& [node, holding] : placement.holdings) {
+    if (holding.seen.failing && holding.sent > 0 && model.node(node).online &&
+        holding.seen.hash == holding.planned_template->hash) {
+      return node;
+    }
+  }
+  return std::nullopt;
+}
+
+void release(Model& model, Placement& placement) { Release{model, placement}.run(); }
+
+}  // namespace allot

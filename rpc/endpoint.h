@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "errors/error.h"
+#include "tls/identity.h"
+
+namespace allot {
+
+// HOST:PORT with TLS, and otherwise the path of a Unix socket.
+struct Endpoint {
+  std::string address;
+  std::optional<TlsIdentity> tls{};
+};
+
+// Runs an action on its owner's event loop. Any thread may call it.
+using Post = std::function<void(std::function<void()>)>;
+
+// Nobody answered: the server is not there, went away during the call, or does not lead.
+class Unreachable : public Error {
+ public:
+  explicit Unreachable(const std::string& message, std::optional<std::string> leader = {})
+      : Error(Fault::kFailed, message), leader_(std::move(leader)) {}
+  // From a server that does not lead: the address of the one that does, or "" if it knows none.
+  const std::optional<std::string>& leader() const { return leader_; }
+
+ private:
+  std::optional<std::string> leader_;
+};
+
+}  // namespace allot

@@ -1,0 +1,214 @@
+#include "tests/harness/fake_fleet.h"
+#include "tests/harness/folder.h"
+#include "tests/harness/random_documents.h"
+
+namespace allot {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+std::string web(Count replicas, const std::string& version = "/bin/v1",
+                const std::string& rest = "requests: {cpu: 1}") {
+  return workload_text("web", replicas, fmt::format("command: [{}]\n{}", version, rest));
+}
+
+// Four nodes of 8 cpus.
+class Story : public testing::Test, protected FakeFleet {
+ protected:
+  Story() {
+    for (const char* name : {"a", "b", "c", "d"}) join(name, 8_cpus);
+  }
+  void change(const std::string& documents) {
+    apply(documents);
+    settle();
+  }
+  // The fewest replicas of "web" that serve at any moment from now on.
+  const Count& watch_serving() {
+    fewest_ = serving("web");
+    on_step = [this](const Decisions&) { fewest_ = std::min(fewest_, serving("web")); };
+    return fewest_;
+  }
+  std::vector<std::size_t> received() const {
+    std::vector<std::size_t> counts;
+    for (const auto& [name, link] : links) counts.push_back(link.node.bundles().size());
+    return counts;
+  }
+  Count running(const std::string& program) const {
+    Count count = 0;
+    for (const auto& [name, link] : links) {
+      for (const auto& [unit, service] : link.node.services()) {
+        count += service.replica.command(0) == program ? 1 : 0;
+      }
+    }
+    return count;
+  }
+
+ private:
+  Count fewest_ = 0;
+};
+
+TEST_F(Story, ATemplateRollsWithinMaxUnavailableByOneBundleForEachNode) {
+  change(web(12));
+  const Count& fewest = watch_serving();
+  change(web(16, "/bin/v2", "requests: {cpu: 2}\nmaxUnavailable: 2"));
+  EXPECT_EQ(running("/bin/v2"), 16);
+  EXPECT_EQ(running("/bin/v1"), 0);
+  EXPECT_GE(fewest, 10);
+  EXPECT_THAT(received(), ElementsAre(3, 3, 3, 3));  // an empty one, then one for each edit
+}
+
+TEST_F(Story, ARollHaltsWhenNewReplicasFailAndGoesOnWhenMended) {
+  change(web(12));
+  const Count& fewest = watch_serving();
+  apply(web(12, "/bin/false"));
+  advance(30min);
+  EXPECT_EQ(status("web").state(), "Halted");
+  EXPECT_THAT(status("web").message(), HasSubstr("it failed"));
+  change(web(12, "/bin/v3"));
+  EXPECT_EQ(running("/bin/v3"), 12);
+  EXPECT_EQ(fewest, 9);
+}
+
+TEST_F(Story, AnEditThatCannotFitKeepsTheOldReplicas) {
+  change(web(8));
+  change(web(8, "/bin/v2", "requests: {cpu: 100}"));
+  EXPECT_EQ(status("web").state(), "Halted");
+  EXPECT_EQ(running("/bin/v1"), 8);
+}
+
+TEST_F(Story, ADrainStartsEachReplacementFirst) {
+  change(web(8));
+  const Count& fewest = watch_serving();
+  edit_node("drain", "a");
+  settle();
+  EXPECT_TRUE(node("a").services().empty());
+  EXPECT_EQ(fewest, 8);
+}
+
+TEST_F(Story, AShrunkNodeGivesUpTheLowestPriorityAndNoMoreThanItMust) {
+  change(web(8) + workload_text("db", 8, "requests: {cpu: 1}\npriority: 5"));
+  const Count& fewest = watch_serving();
+  node("a").resize(3_cpus);
+  settle();
+  EXPECT_EQ(decisions("web").at("a"), 1);
+  EXPECT_EQ(decisions("db").at("a"), 2);
+  EXPECT_EQ(fewest, 8);
+}
+
+TEST_F(Story, LocalWorkCountsAndAReplicaThatLosesTheRaceGoesElsewhere) {
+  links.at("a").is_slow = true;
+  node("a").run_locally(7_cpus);
+  apply(web(8));
+  advance(3s);
+  EXPECT_EQ(decisions("web").at("a"), 2);
+  links.at("a").is_slow = false;
+  settle();
+  EXPECT_EQ(decisions("web").at("a"), 1);
+  EXPECT_EQ(serving("web"), 8);
+}
+
+TEST_F(Story, AnEvictedReplicaIsPlacedElsewhere) {
+  change(web(4));
+  node("a").evict(std::string{node("a").services().begin()->first}, now.steady);
+  advance(10min);
+  EXPECT_EQ(decisions("web").count("a"), 0);
+  EXPECT_EQ(serving("web"), 4);
+}
+
+TEST_F(Story, ABriefSilenceMovesNothingAndALongOneDoes) {
+  change(web(4));
+  const auto before = received();
+  links.at("a").is_cut = true;
+  advance(2min);
+  links.at("a").is_cut = false;
+  settle();
+  EXPECT_EQ(received(), before);
+
+  links.at("a").is_cut = true;
+  advance(3min);
+  EXPECT_EQ(serving("web"), 5);
+  links.at("a").is_cut = false;
+  settle();
+  EXPECT_TRUE(node("a").services().empty());
+}
+
+TEST_F(Story, WhileMostAreSilentNoneIsLostYetPlacementGoesOn) {
+  change("{kind: Tenant, name: shop, hard: {cpu: 50%}}\n" + web(4));
+  for (const char* name : {"a", "b", "c"}) links.at(name).is_cut = true;
+  advance(1h);
+  EXPECT_EQ(decisions("web").size(), 4);
+  EXPECT_EQ(hub->tenants.status_of("shop").hard().at(kCpu), "16");
+  change(workload_text("new", 2, ""));
+  EXPECT_EQ(decisions("new"), (Counts{{"d", 2}}));
+}
+
+TEST_F(Story, AHubThatHasJustStartedGivesEachNodeItsTime) {
+  change(web(4));
+  links.at("a").is_cut = true;
+  advance(2min);
+  restart_hub();
+  advance(100s);
+  EXPECT_EQ(decisions("web").count("a"), 1);
+  settle();
+  EXPECT_EQ(decisions("web").count("a"), 0);
+}
+
+TEST_F(Story, AFleetAtRestWritesNothing) {
+  change(web(4));
+  on_step = [](const Decisions& step) { EXPECT_TRUE(step.writes.empty() && step.bundles.empty()); };
+  advance(10min);
+}
+
+TEST_F(Story, ALoweredQuotaBlocksOnlyGrowth) {
+  const std::string shop = "tenant: shop\nrequests: {cpu: 1}";
+  change("{kind: Tenant, name: shop, hard: {cpu: 8}}\n" + web(8, "/bin/v1", shop));
+  change("{kind: Tenant, name: shop, hard: {cpu: 2}}");
+  EXPECT_EQ(serving("web"), 8);
+  edit_node("drain", "a");
+  links.at("b").is_cut = true;
+  advance(4min);
+  links.at("b").is_cut = false;
+  restart_hub();
+  change(web(8, "/bin/v2", shop));
+  EXPECT_EQ(running("/bin/v2"), 8);
+  change(web(9, "/bin/v2", shop));
+  EXPECT_THAT(status("web").reason(), HasSubstr("quota of tenant shop is 2, and 8 is used"));
+  change(web(9, "/bin/v3", "tenant: shop\nrequests: {cpu: 1500m}"));
+  EXPECT_EQ(running("/bin/v2"), 8);
+  change("{kind: Tenant, name: shop, hard: {cpu: 14}}");
+  EXPECT_EQ(running("/bin/v3"), 9);
+}
+
+TEST_F(Story, ALimitRangeFillsInTheRequest) {
+  change("{kind: Tenant, name: shop, hard: {cpu: 8}, limitRange: {default: {cpu: 250m}}}\n" +
+         web(4, "/bin/v1", "tenant: shop"));
+  EXPECT_EQ(hub->tenants.status_of("shop").used().at(kCpu), "1");
+}
+
+TEST_F(Story, AReportWithoutAllocatableCountsAsItsCapacity) {
+  api::NodeReport report;
+  (*report.mutable_status()->mutable_capacity())[kCpu] = "5";
+  hub->registry.hear("a", report, true, now);
+  EXPECT_EQ(hub->registry.status_of(hub->registry.at("a")).allocatable().at(kCpu), "5");
+}
+
+TEST(Rollout, GoesInGrowingWavesThatSoakAndOutlastsARestart) {
+  FakeFleet fleet;
+  for (int next = 0; next < 30; ++next) fleet.join(fmt::format("n{}", next), 8_cpus);
+  std::map<std::ptrdiff_t, int> seconds_with;
+  fleet.on_step = [&](const Decisions&) {
+    ++seconds_with[std::ranges::count_if(
+        fleet.links, [](const auto& entry) { return entry.second.node.cpu() == 7_cpus; })];
+  };
+  fleet.apply("{kind: NodeConfig, name: all, settings: {reserved: {cpu: 1}}}");
+  fleet.advance(7s);
+  fleet.restart_hub();
+  fleet.settle();
+  const auto soaked = [](int nodes) { return testing::Pair(nodes, testing::Ge(3)); };
+  EXPECT_THAT(seconds_with, ElementsAre(testing::Key(0), soaked(1), soaked(5), soaked(21), soaked(30)));
+}
+
+}  // namespace
+}  // namespace allot

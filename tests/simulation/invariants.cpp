@@ -1,0 +1,92 @@
+#include "tests/simulation/invariants.h"
+
+#include "api/json.h"
+#include "cluster/plan/status.h"
+#include "errors/error.h"
+
+namespace allot {
+namespace {
+
+Amount cpu_of(const TemplateHandle& replica, Count count) {
+  return count == 0 ? Amount{} : parse_amount(kCpu, replica->spec.requests().at(kCpu)).scaled(count, 1);
+}
+
+}  // namespace
+
+void Invariants::note_edits() {
+  for (const auto& [name, placement] : fleet_.hub->planner.model().workloads) {
+    edits_[{name, placement.spec.generation()}] = placement.spec;
+  }
+}
+
+void Invariants::check_restart() {
+  const auto& workloads = fleet_.hub->planner.model().workloads;
+  for (const auto& [name, generation] : acknowledged_) {
+    const auto found = workloads.find(name);
+    if (found == workloads.end() || found->second.spec.generation() < generation ||
+        canonical_bytes(found->second.spec) !=
+            canonical_bytes(edits_.at({name, found->second.spec.generation()}))) {
+      throw failure("the acknowledged generation {} of {} is lost", generation, name);
+    }
+  }
+  check_bookings(false);
+}
+
+void Invariants::check_bundle(const std::string& node, const api::Bundle& bundle) const {
+  for (const api::Bundle::Entry& entry : bundle.entries()) {
+    const api::WorkloadSpec& spec = edits_.at({entry.replica().workload(), entry.generation()});
+    const auto is_for = [&](const char* group) {
+      return canonical_bytes(template_of(spec, group)) == canonical_bytes(entry.replica());
+    };
+    if (entry.count() > spec.replicas() || !(is_for("") || is_for("z1"))) {
+      throw failure("a bundle for {} mixes generations of {}", node, spec.name());
+    }
+  }
+}
+
+void Invariants::check_bookings(bool may_judge) {
+  const Model& model = fleet_.hub->planner.model();
+  Amount charged;
+  for (const auto& [name, id] : model.node_ids()) {
+    Amount sent;
+    for (const Placement* resident : model.node(id).residents) {
+      const Holding& holding = resident->holdings.at(id);
+      sent += cpu_of(holding.sent_template, holding.sent);
+      if (resident->spec.tenant() == "t") charged += cpu_of(holding.planned_template, holding.planned);
+    }
+    const Amount room = amount_of(model.node(id).allocatable, kCpu) - amount_of(model.node(id).local, kCpu);
+    if (sent > std::max(std::exchange(sent_[name], sent), room) && may_judge) {
+      throw failure("a new placement overbooks {}: {}m of {}m", name, sent.count(), room.count());
+    }
+  }
+  const Tenant& tenant = fleet_.hub->planner.tenants().at("t");
+  const Amount hard = tenant.hard(model).at(kCpu);
+  // Replicas that still run by a dearer template are charged too, and leave their room to the rest.
+  const Amount before = std::exchange(charged_, std::max(charged, amount_of(tenant.used(), kCpu)));
+  if (charged > std::max(before, hard) && may_judge) {
+    throw failure("a new placement exceeds the quota: {}m of {}m", charged.count(), hard.count());
+  }
+}
+
+void Invariants::check_step(const Decisions& step) {
+  for (const auto& [name, placement] : fleet_.hub->planner.model().workloads) {
+    acknowledged_[name] = placement.spec.generation();
+  }
+  for (const auto& [node, bundle] : step.bundles) check_bundle(node, bundle);
+  if (!step.writes.empty()) check_bookings(true);
+}
+
+void Invariants::check_rest() const {
+  for (const auto& [name, placement] : fleet_.hub->planner.model().workloads) {
+    const api::WorkloadStatus status = fleet_.status(name);
+    // One that is halted waits for its owner.
+    if (status.state() == "Halted" && status.pending() > 0) continue;
+    const Count placed = status.replicas() - status.pending();
+    if (status.state() != "Complete" || (placement.rules.runs() && fleet_.serving(name) != placed)) {
+      throw failure("{} is not at rest, with {} serving: {}", name, fleet_.serving(name),
+                    to_sparse_json(status));
+    }
+  }
+}
+
+}  // namespace allot

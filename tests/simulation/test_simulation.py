@@ -1,0 +1,13 @@
+import unittest
+
+from tests.harness.processes import BIN, run
+
+
+class Simulation(unittest.TestCase):
+    def test_the_invariants_hold_through_faults(self):
+        self.assertEqual(run(BIN / "simulation", 0, 500).out, "0 of 500 seeds failed\n")
+
+    def test_a_seed_replays(self):
+        story = run(BIN / "simulation", 7, 1).out
+        self.assertIn("the faults stop", story)
+        self.assertEqual(run(BIN / "simulation", 7, 1).out, story)
