@@ -171,7 +171,8 @@ void Envoy::report(const api::NodeStatus& status, const Capacity& capacity) {
   report.mutable_status()->clear_workloads();
   report.set_settings_refusal(stored_.settings_refusal());
   const ReplicaSets none;
-  describe_replicas(orders_, acceptances_, runner_ ? runner_->sets() : none, monotonic_now(), report);
+  describe_replicas(orders_, acceptances_, runner_ ? runner_->sets() : none, monotonic_now(),
+                    report);
   *report.mutable_requested_locally() = to_quantities(local_);
   report.set_runs_commands(confines_);
   report.mutable_users()->Add(settings.replica_users.begin(), settings.replica_users.end());

@@ -14,6 +14,7 @@ constexpr unsigned kMostDoublings = 8;
 constexpr Duration kEvictedFor = 5min;
 // What it replaces may still be stopping.
 constexpr Duration kPatienceForRoom = 2min;
+constexpr Duration kLookForRoomEvery = 1s;
 
 }  // namespace
 
@@ -23,6 +24,7 @@ void ReplicaSet::note_found(const std::string& name, std::string token, std::uin
 
 void ReplicaSet::note_starting(const std::string& name, std::string token) {
   replicas_[name] = {std::move(token), hash_};
+  has_made_way_ = false;
   no_room_since_.reset();
 }
 
@@ -93,17 +95,21 @@ ReplicaSet::Steps ReplicaSet::decide(const Order& order, Instant now) {
   const std::int64_t wanted = count_ - evicted_;
   const std::int64_t least_ready = wanted - std::max<std::int64_t>(order.entry.step(), 1);
   std::int64_t left = std::ssize(live);
+  // Fewer, larger replicas can hold the room that their successors need to become enough.
+  bool must_make_way = no_room_since_ && !has_made_way_ && ready == std::ssize(replicas_);
   for (auto* entry : live) {
     Replica& replica = entry->second;
     const bool is_ready = now >= replica.ready_at;
     const bool is_its_turn =
-        replica.hash != hash_ && (!is_ready || (ready > least_ready && !is_failing(now)));
+        replica.hash != hash_ &&
+        (!is_ready || ((ready > least_ready || must_make_way) && !is_failing(now)));
     // One that is being started is looked at again when it has.
     if (left <= wanted && !is_its_turn) continue;
     --left;
     if (!replica.started_at) continue;
     ready -= is_ready ? 1 : 0;
     replica.is_stopping = true;
+    has_made_way_ |= std::exchange(must_make_way, false);
     steps.stops.push_back(entry->first);
   }
   // A successor waits until its predecessor has gone, since they may need the same port.
@@ -122,7 +128,7 @@ Instant ReplicaSet::next_change(Instant now) const {
     consider(retry_at_ + kSteadyAfter);
   }
   if (evicted_ > 0) consider(evicted_until_);
-  if (no_room_since_) consider(*no_room_since_ + kPatienceForRoom);
+  if (no_room_since_) consider(now + kLookForRoomEvery);
   return next;
 }
 

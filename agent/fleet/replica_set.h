@@ -56,6 +56,7 @@ class ReplicaSet {
   std::int64_t evicted_ = 0;
   Instant evicted_until_;
   std::optional<Instant> no_room_since_;
+  bool has_made_way_ = false;  // since the last start
   std::string message_;
 };
 

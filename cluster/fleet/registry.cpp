@@ -167,9 +167,10 @@ bool Registry::hear(const std::string& name, api::NodeReport report, bool is_fir
   std::erase_if(troubles, [&](const std::string& type) { return !holds(status, type); });
   keep(member.troubles, std::move(troubles));
   keep(member.acknowledged_serial, status.bundle().serial());
+  const bool is_of_another_bundle = member.acknowledged_hash != status.bundle().hash();
   keep(member.acknowledged_hash, status.bundle().hash());
   keep(member.settings_refusal, report.settings_refusal());
-  if (is_first || !are_equal(member.replicas, report.replicas())) {
+  if (is_first || is_of_another_bundle || !are_equal(member.replicas, report.replicas())) {
     member.replicas.Swap(report.mutable_replicas());
     planner_.hear(member.id, member.replicas);
     is_news = true;

@@ -4,11 +4,11 @@
 
 #include <filesystem>
 
+#include "errors/error.h"
 #include "files/files.h"
 #include "settings/sources.h"
 #include "settings/values.h"
 #include "text/words.h"
-#include "errors/error.h"
 
 namespace allot {
 namespace {

@@ -1,11 +1,12 @@
 #pragma once
 
+#include <functional>
+#include <optional>
+
 #include "api/hub.pb.h"
 #include "http/client.h"
 #include "systemd/event_loop.h"
 #include "threads/worker.h"
-#include <optional>
-#include <functional>
 
 namespace allot {
 

@@ -246,8 +246,15 @@ void Planner::shrink(Placement& placement, WallTime now) {
   // Overrides can make the replicas that are left dearer than the average.
   if (const Tenant* tenant = tenant_of(placement)) {
     const Resources allowance = tenant->allowance(model_, placement.charge);
-    while (!is_within(planned_charge(placement), allowance))
+    Resources charge;
+    while (!is_within(charge = planned_charge(placement), allowance)) {
       remove(placement, placement.placed - 1);
+    }
+    // An edit is paid for before anyone grows, and what was displaced keeps its quota until then.
+    for (const auto& [resource, amount] : placement.charge) {
+      charge[resource] = std::max(charge[resource], amount);
+    }
+    recharge(placement, std::move(charge));
   }
   if (placement.placed == placement.asked) settle(placement);
 }

@@ -7,7 +7,8 @@ class Release {
  public:
   Release(Model& model, Placement& placement) : model_(model), placement_(placement) {}
 
-  void run() {
+  // Returns whether one that was sent may have cleared the way for one that still waits.
+  bool run() {
     std::vector<NodeId> growing;
     std::vector<NodeId> waiting;
     for (const auto& [node, holding] : placement_.holdings) {
@@ -32,6 +33,7 @@ class Release {
       return entry.second.is_sent() && !entry.second.awaited;
     });
     if (placement_.is_at_rest) placement_.roll_base = placement_.ready_floor = 0;
+    return has_sent_ && !placement_.is_at_rest;
   }
 
  private:
@@ -59,6 +61,7 @@ class Release {
   }
 
   void send(NodeId node, Count step) {
+    has_sent_ = true;
     ready_ -= surplus_on(node);
     model_.change(placement_, node, [&](Holding& holding) {
       holding.sent_template = holding.planned_template;
@@ -78,14 +81,14 @@ class Release {
   Count slack(Count most_unready) const {
     Count balance = 0;
     Count to_come = 0;
-    Count to_go = 0;
+    Count surplus = 0;
     for (const auto& [node, holding] : placement_.holdings) {
       balance += balance_on(node);
-      (holding.planned > holding.sent ? to_come : to_go) +=
-          std::abs(holding.planned - holding.sent);
+      to_come += std::max<Count>(holding.planned - holding.sent, 0);
+      surplus += surplus_on(node);
     }
     // A surplus is not spare while it stands in for replicas that are yet to be sent.
-    return most_unready + balance - std::min(to_come, to_go);
+    return most_unready + balance - std::min(to_come, surplus);
   }
 
   void roll(const std::vector<NodeId>& outdated) {
@@ -114,6 +117,7 @@ class Release {
   Placement& placement_;
   Count ready_ = 0;
   bool awaits_ = false;
+  bool has_sent_ = false;
 };
 
 }  // namespace
@@ -139,6 +143,9 @@ std::optional<NodeId> failing_node(const Model& model, const Placement& placemen
   return std::nullopt;
 }
 
-void release(Model& model, Placement& placement) { Release{model, placement}.run(); }
+void release(Model& model, Placement& placement) {
+  while (Release{model, placement}.run()) {
+  }
+}
 
 }  // namespace allot

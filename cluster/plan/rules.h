@@ -1,11 +1,11 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
-#include <optional>
-#include <functional>
 
 #include "api/bundle.pb.h"
 #include "api/fields.h"

@@ -82,12 +82,16 @@ def planning():
         runs = [[run(BIN / "planning_bench", *size).json() for size in sizes] for _ in range(5)]
         return [{key: median(one[key] for one in same) for key in same[0]} for same in zip(*runs)]
 
-    whole, tenth, tenants, small = measure((10_000, 0, 100), (1000, 0, 100), (10_000, 1000, 100), (10_000, 0, 20))
+    whole, tenth, tenants, small = measure(
+        (10_000, 0, 100), (1000, 0, 100), (10_000, 1000, 100), (10_000, 0, 20)
+    )
     print(f"{whole['placed']} replicas: {whole['plan']:.2f} s and {whole['mebibytes']} MiB")
     print(f"a tenth: {tenth['plan']:.3f} s, so {whole['plan'] / tenth['plan']:.1f} times")
     print(f"the slowest change of one workload: {whole['change'] * 1000:.1f} ms")
     print(f"1,000 tenants add {tenants['plan'] / whole['plan'] - 1:.0%}")
-    print(f"a cycle over {small['placed']} replicas: {small['cycle']:.2f} s, {small['moves']} moves")
+    print(
+        f"a cycle over {small['placed']} replicas: {small['cycle']:.2f} s, {small['moves']} moves"
+    )
     text = run(BIN / "planning_bench", 10_000, 0, 100, "print").out
     began = time.monotonic()
     result = allot("plan", "-f", "-", input=text)
@@ -97,7 +101,11 @@ def planning():
 def scheduler_rate(nodes, pods):
     cluster = shared_cluster()
     size = {"cpu": "64", "memory": "64Gi", "pods": "1000"}
-    status = {"capacity": size, "allocatable": size, "conditions": [{"type": "Ready", "status": "True"}]}
+    status = {
+        "capacity": size,
+        "allocatable": size,
+        "conditions": [{"type": "Ready", "status": "True"}],
+    }
     container = {"name": "c", "image": "none", "resources": {"requests": {"cpu": "100m"}}}
     path = "/api/v1/namespaces/default/pods"
 
@@ -106,7 +114,9 @@ def scheduler_rate(nodes, pods):
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda n: create("/api/v1/nodes", f"n{n:05}", status=status), range(nodes)))
-        list(pool.map(lambda n: create(path, f"p{n}", spec={"containers": [container]}), range(pods)))
+        list(
+            pool.map(lambda n: create(path, f"p{n}", spec={"containers": [container]}), range(pods))
+        )
     times = cluster.bindings(pods)
     cluster.start_scheduler()
     times = times.result()
@@ -123,4 +133,6 @@ def placement():
         began = time.monotonic()
         hub.apply(*map(json.dumps, specs))
         ours = workloads * each / (swarm.until("replicas", workloads * each) - began)
-    print(f"placements a second: allot {ours:.0f}, kube-scheduler {theirs:.0f}: {ours / theirs:.0f} times")
+    print(
+        f"placements a second: allot {ours:.0f}, kube-scheduler {theirs:.0f}: {ours / theirs:.0f} times"
+    )

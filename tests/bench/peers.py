@@ -17,7 +17,7 @@ from tests.harness.agent import WithFolder
 from tests.harness.processes import BIN, MiB, amount, eventually, run
 from tests.vm import node as machine
 from tests.vm.kubelet import NAME, Kubelet
-from tests.vm.node import CGROUPS, SETTINGS, SMALL
+from tests.vm.node import CGROUPS, SETTINGS
 
 IDLE_SECONDS = 90
 CACHE_ROUNDS = 20

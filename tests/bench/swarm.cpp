@@ -112,12 +112,15 @@ int run(const std::vector<std::string>& words) {
   std::unique_ptr<Stream> flood;
   api::NodeReport noise;
   if (words.size() > 3) {
-    flood = dialer.dial({hub.hubs(0), identities[0]}, "/allot.v1.Hub/Connect", [](const auto&) {}, [](const auto&) {});
+    flood = dialer.dial(
+        {hub.hubs(0), identities[0]}, "/allot.v1.Hub/Connect", [](const auto&) {},
+        [](const auto&) {});
     identities.erase(identities.begin());
     noise.set_settings_refusal(std::string(100'000, 'x'));
   }
   std::list<SimulatedNode> nodes;
-  for (const TlsIdentity& identity : identities) nodes.emplace_back(loop, dialer, hub.hubs(0), identity);
+  for (const TlsIdentity& identity : identities)
+    nodes.emplace_back(loop, dialer, hub.hubs(0), identity);
 
   // Each has its turn once in ten seconds, which also spreads their first dialling.
   auto turn = nodes.begin();

@@ -19,19 +19,31 @@ class Plan(unittest.TestCase):
         self.assertEqual(sorted(group["replicas"] for group in web["groups"]), [1, 2])
 
     def test_a_plan_with_pending_replicas_is_printed_and_exits_75(self):
-        result = plan(node("n1", 1), node("n2", 1), workload("web", 1, requests={"cpu": 2}), flags=())
+        result = plan(
+            node("n1", 1), node("n2", 1), workload("web", 1, requests={"cpu": 2}), flags=()
+        )
         self.assertEqual(result.code, 75)
         self.assertIn("2 short of cpu (2 wanted, at most 1 free)", result.out)
 
     def test_it_starts_from_what_the_nodes_hold(self):
-        (web,) = plan(node("a", 8, replicas={"web": 5}), node("b", 8), workload("web", 7)).json()["items"]
+        (web,) = plan(node("a", 8, replicas={"web": 5}), node("b", 8), workload("web", 7)).json()[
+            "items"
+        ]
         self.assertEqual(decisions(web), {"a": 5, "b": 2})
 
     def test_bad_documents_are_refused_with_their_cause(self):
         weightless = {"policy": "weighted", "weights": {"n1": 0}}
         profile = {"name": "p", "plugins": ["RestoreDistribution"]}
-        policy = lambda **fields: {"kind": "RebalancePolicy", "name": "r", "profiles": [profile | fields]}
-        swapped = {"name": "LowNodeUtilization", "thresholds": {"cpu": 60}, "targetThresholds": {"cpu": 20}}
+        policy = lambda **fields: {
+            "kind": "RebalancePolicy",
+            "name": "r",
+            "profiles": [profile | fields],
+        }
+        swapped = {
+            "name": "LowNodeUtilization",
+            "thresholds": {"cpu": 60},
+            "targetThresholds": {"cpu": 20},
+        }
         for spec, words in [
             (workload("web", -1), "is negative"),
             (workload("web", 10**12), "far too large"),
@@ -46,7 +58,10 @@ class Plan(unittest.TestCase):
             (policy(plugins=["RestoreDistributions"]), "unknown plugin"),
             (policy(plugins=[{"name": "RestoreDistribution", "depth": 1}]), "unknown field"),
             (policy(plugins=[swapped]), "swap them"),
-            (policy() | {"profiles": [profile | {"name": f"p{n}"} for n in range(101)]}, "1 to 100"),
+            (
+                policy() | {"profiles": [profile | {"name": f"p{n}"} for n in range(101)]},
+                "1 to 100",
+            ),
         ]:
             result = plan(node("n1", 1), spec)
             self.assertEqual((result.code, result.out), (2, ""), spec)

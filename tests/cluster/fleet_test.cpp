@@ -71,6 +71,12 @@ TEST_F(Story, ARollHaltsWhenNewReplicasFailAndGoesOnWhenMended) {
   EXPECT_EQ(fewest, 9);
 }
 
+TEST_F(Story, ALargeReplicaMakesWayForItsManySmallSuccessors) {
+  change(web(4, "/bin/v1", "requests: {cpu: 8}"));
+  change(web(32, "/bin/v2", "requests: {cpu: 1}\nmaxUnavailable: 1"));
+  EXPECT_EQ(running("/bin/v2"), 32);
+}
+
 TEST_F(Story, AnEditThatCannotFitKeepsTheOldReplicas) {
   change(web(8));
   change(web(8, "/bin/v2", "requests: {cpu: 100}"));
@@ -207,7 +213,8 @@ TEST(Rollout, GoesInGrowingWavesThatSoakAndOutlastsARestart) {
   fleet.restart_hub();
   fleet.settle();
   const auto soaked = [](int nodes) { return testing::Pair(nodes, testing::Ge(3)); };
-  EXPECT_THAT(seconds_with, ElementsAre(testing::Key(0), soaked(1), soaked(5), soaked(21), soaked(30)));
+  EXPECT_THAT(seconds_with,
+              ElementsAre(testing::Key(0), soaked(1), soaked(5), soaked(21), soaked(30)));
 }
 
 }  // namespace

@@ -43,7 +43,8 @@ class Plan {
 
 std::string node_text(const std::string& name, int cpus, const std::string& zone = "z0") {
   return fmt::format(
-      "---\n{{kind: Node, name: {}, labels: {{zone: {}}}, allocatable: {{cpu: {}, memory: 9Gi}}}}\n",
+      "---\n{{kind: Node, name: {}, labels: {{zone: {}}}, allocatable: {{cpu: {}, memory: "
+      "9Gi}}}}\n",
       name, zone, cpus);
 }
 
@@ -79,7 +80,8 @@ TEST(Division, KeepsToItsCapsAndSaysWhich) {
 TEST(Division, SpreadsTheLeftoversOfManyWorkloads) {
   std::string documents;
   for (int node = 0; node < 10; ++node) documents += node_text(fmt::format("n{}", node), 1);
-  for (int next = 0; next < 1000; ++next) documents += workload_text(fmt::format("w{}", next), 1, "");
+  for (int next = 0; next < 1000; ++next)
+    documents += workload_text(fmt::format("w{}", next), 1, "");
   const Plan plan{documents};
   for (const auto& [name, id] : plan.planner.model().node_ids()) {
     EXPECT_NEAR(plan.planner.model().node(id).residents.size(), 100, 40) << name;

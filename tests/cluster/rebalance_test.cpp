@@ -123,7 +123,7 @@ void expect_all_fits(FakeFleet& fleet) {
   for (const auto& [name, link] : fleet.links) {
     EXPECT_LE(amount_of(from_quantities(link.node.report().status().requested()), kCpu),
               link.node.cpu());
-    for (const auto& one : link.node.report().replicas()) EXPECT_EQ(one.message(), "");
+    for (const auto& one : link.node.report().replicas()) EXPECT_EQ(one.accepted(), one.count());
   }
 }
 

@@ -1,6 +1,7 @@
 // What every Store promises. Usage: store_tests ETCD-URL
 
 #include <fmt/format.h>
+
 #include <future>
 
 #include "cluster/store/store.h"

@@ -1,7 +1,6 @@
 import signal
 
 from tests.harness.hub import WithFleet, config, workload
-from tests.harness.processes import holds
 from tests.harness.swarm import Swarm
 
 
@@ -11,13 +10,17 @@ class Crowds(WithFleet):
         agent = self.join(hub, "real")
         swarm = self.enterContext(Swarm(hub, 20, "flood"))
         swarm.until("connected", 19)
-        hub.until("node", "n00000", lambda node: holds(node, "Ready"))
+        hub.until("node", "n00000", lambda node: node["allocatable"])
         hub.apply(config("one", {"reserved": {"cpu": 1}}, nodeNames=["real"]))
         agent.await_allocatable("cpu", "7")
 
         # Far more is sent to the stalled ones than their connections hold.
         swarm.process.send_signal(signal.SIGSTOP)
-        large = {"requests": {}, "environment": {"A": "x" * 15_000}, "distribution": {"policy": "replicate"}}
+        large = {
+            "requests": {},
+            "environment": {"A": "x" * 15_000},
+            "distribution": {"policy": "replicate"},
+        }
         for round in range(10):
             hub.apply(*(workload(f"w{round}-{n}", 1, **large) for n in range(20)))
         hub.apply(config("one", {"reserved": {"cpu": 2}}, nodeNames=["real"]))

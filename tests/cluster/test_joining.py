@@ -33,7 +33,11 @@ class Joining(WithFleet):
 
     def test_keys_are_for_their_owner_only(self):
         agent = self.join(self.hub, "n1")
-        for path in [agent.state_dir / "membership.json", self.hub.folder, *self.hub.folder.iterdir()]:
+        for path in [
+            agent.state_dir / "membership.json",
+            self.hub.folder,
+            *self.hub.folder.iterdir(),
+        ]:
             self.assertEqual(stat.S_IMODE(path.stat().st_mode) & 0o077, 0, path)
 
     def test_a_node_joins_by_its_settings_alone(self):
@@ -64,7 +68,9 @@ class Joining(WithFleet):
 
     def test_a_joined_name_cannot_be_taken(self):
         self.join(self.hub, "n1", "--reserved", "cpu=1")
-        result = self.try_join(self.machine("n1", folder="twin"), self.hub.address, self.hub.token())
+        result = self.try_join(
+            self.machine("n1", folder="twin"), self.hub.address, self.hub.token()
+        )
         self.assert_refused(result, 1, "is a joined node's")
         self.assertEqual(self.hub.items("nodes")["n1"]["allocatable"]["cpu"], "7")
 

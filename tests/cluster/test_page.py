@@ -45,16 +45,20 @@ class Page(WithFleet):
         browser.get(self.url)
         eventually(lambda: len(rows(browser, "nodes")) == 2)
         self.assertIn("2 free of 6 allocatable", rows(browser, "nodes")[0])
-        widths = "return [...document.querySelector('#nodes .bar').children].map((i) => i.style.width)"
+        widths = (
+            "return [...document.querySelector('#nodes .bar').children].map((i) => i.style.width)"
+        )
         self.assertEqual(browser.execute_script(widths), ["25%", "50%", "25%"])
         self.assertIn("1 pending: the cpu quota", rows(browser, "workloads")[0])
         self.assertIn("cpu 4 of 4", rows(browser, "tenants")[0])
 
         # A refusal quotes what was typed.
-        self.hub.apply({"kind": "QuotaSource", "name": "q", "url": self.url, "caFile": f"/{MARKUP}"})
+        self.hub.apply(
+            {"kind": "QuotaSource", "name": "q", "url": self.url, "caFile": f"/{MARKUP}"}
+        )
         self.hub.apply(config("all", {"systemReserved": {"cpu": 20}}))
         self.other.stop()
-        eventually(lambda: "NotReady" in rows(browser, "nodes")[0])
+        eventually(lambda: "NotReady" in rows(browser, "nodes")[1])
         eventually(lambda: "Halted" in str(rows(browser, "configs")))
         eventually(lambda: MARKUP in str(*rows(browser, "sources")))
         self.assertEqual(browser.find_elements(By.TAG_NAME, "img"), [])
@@ -69,7 +73,9 @@ class Page(WithFleet):
             with urllib.request.urlopen(self.url + "metrics") as reply:
                 return reply.read().decode()
 
-        eventually(lambda: 'allot_hub_workload_replicas{workload="web",state="ready"} 4' in metrics())
+        eventually(
+            lambda: 'allot_hub_workload_replicas{workload="web",state="ready"} 4' in metrics()
+        )
         self.assertIn('allot_hub_node_allocatable{node="n1",resource="cpu"} 6', metrics())
         checked = run(program("promtool"), "check", "metrics", input=metrics())
         self.assertEqual(checked.code, 0, checked)

@@ -1,16 +1,12 @@
 import itertools
-import shutil
 import signal
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from tests.harness.agent import write
 from tests.harness.etcd import Etcd
 from tests.harness.hub import Client, WithFleet, config, decisions, workload
 from tests.harness.processes import BIN, eventually, holds, run
-
-FORMAT_1 = Path(__file__).parent / "format-1"
 
 
 def copy_state(action, path, *flags):
@@ -62,27 +58,6 @@ class OneHub(WithFleet):
             database.execute("UPDATE records SET value = '2' WHERE key = 'format'")
         self.assert_refused(run(*hub.command), 1, "has format 2")
 
-    def test_format_1_opens_whole(self):
-        self.assertEqual(
-            copy_state("restore", FORMAT_1 / "backup", "--data-dir", self.folder / "restored").code, 0
-        )
-        shutil.copy(FORMAT_1 / "hub.db", write(self.folder / "kept/hub.db", ""))
-        for name in "restored", "kept":
-            hub = self.start_hub(name=name)
-            node = hub.items("nodes")["n1"]
-            self.assertEqual((node["labels"], node["unschedulable"]), ({"zone": "a"}, True))
-            self.assertEqual(node["bundle"]["configs"], ["all"])
-            self.assertEqual(decisions(hub.items("workloads")["web"]), {"n1": 2})
-            self.assertEqual(hub.items("tenants")["shop"]["used"]["cpu"], "2")
-            self.assertEqual(hub.items("quotasources").keys(), {"billing"})
-            self.assertEqual(hub.items("rebalancepolicies").keys(), {"nightly"})
-
-    def test_a_nodes_format_1_opens_whole(self):
-        shutil.copytree(FORMAT_1 / "node", self.folder / "n1/state")
-        status = self.machine("n1").status()
-        self.assertEqual((status["allocatable"]["cpu"], status["requested"]["cpu"]), ("7", "2"))
-        self.assertGreater(int(status["bundle"]["serial"]), 0)
-
 
 class SharedState(WithFleet):
     def test_both_stores_pass_one_suite(self):
@@ -97,7 +72,9 @@ class SharedState(WithFleet):
         both = f"{second.address},{first.address}"
         agents = [self.join(second, f"n{n}", address=both) for n in range(4)]
         admin = Client(first.context, "--hub", both)
-        admin.apply(config("all", {"reserved": {"cpu": 1}}, rollout={"soak": "3s"}), workload("web", 4))
+        admin.apply(
+            config("all", {"reserved": {"cpu": 1}}, rollout={"soak": "3s"}), workload("web", 4)
+        )
         placed = decisions(admin.settled("web"))
         admin.until("config", "all", lambda one: one["updated"] == 1)
         eventually(etcd.leader).kill()

@@ -27,7 +27,9 @@ class Tenants(WithFleet):
         with ThreadPoolExecutor(20) as pool:
             self.assertEqual(max(pool.map(apply, range(200))), 5)
         self.assertEqual(sum(one["pending"] for one in self.hub.items("workloads").values()), 350)
-        self.assertLessEqual(sum(amount(one.status()["requested"]["cpu"]) for one in self.agents), 5.001)
+        self.assertLessEqual(
+            sum(amount(one.status()["requested"]["cpu"]) for one in self.agents), 5.001
+        )
 
     def test_a_percentage_follows_the_fleet(self):
         self.hub.apply(tenant("shop", cpu="25%"), workload("web", 6, tenant="shop"))
@@ -85,7 +87,9 @@ class Tenants(WithFleet):
         self.assert_refused(shop.allot("get", "workloads"), 1, "revoked")
 
     def test_quotas_follow_a_source_and_outlast_its_faults(self):
-        state = {"reply": lambda: (200, '{"shop": {"hard": {"cpu": 2, "mem": 2048}}}', ("ETag", '"a"'))}
+        state = {
+            "reply": lambda: (200, '{"shop": {"hard": {"cpu": 2, "mem": 2048}}}', ("ETag", '"a"'))
+        }
         heard = []
 
         def answer(request):
@@ -95,7 +99,9 @@ class Tenants(WithFleet):
         def answers(reply, words):
             state["reply"] = reply
             source = self.hub.until("quotasource", "billing", lambda one: words in one["message"])
-            self.assertEqual(self.hub.items("tenants")["shop"]["hard"], {"cpu": "2", "memory": "2Gi"})
+            self.assertEqual(
+                self.hub.items("tenants")["shop"]["hard"], {"cpu": "2", "memory": "2Gi"}
+            )
             return source["failingSince"]
 
         requests = {"cpu": 1, "memory": "1Mi"}
@@ -108,7 +114,7 @@ class Tenants(WithFleet):
             half_good = '{"shop": {"hard": {"cpu": 9}}, "bank": {"hard": {"cpu": "lots"}}}'
             since = {
                 answers(lambda: (503, ""), "503"),
-                answers(lambda: (200, '{"shop": {"hard": {"cpu": 9}'), "not one whole"),
+                answers(lambda: (200, '{"shop": {"hard": {"cpu": 9'), "not one whole"),
                 answers(lambda: (200, half_good), "lots"),
                 answers(lambda: (200, "[" + " " * (9 << 20) + "]"), "limit"),
                 answers(lambda: time.sleep(15) or (200, "{}"), "timed out"),

@@ -37,7 +37,9 @@ class Workloads(WithFleet):
         web = self.hub.settled("web")
         self.assertEqual([booked(one, "web") for one in self.agents], [(4, "2"), (2, "1"), None])
         for one in web["decisions"]:
-            self.assertEqual((one["running"]["generation"], one["running"]["hash"]), (2, web["hash"]))
+            self.assertEqual(
+                (one["running"]["generation"], one["running"]["hash"]), (2, web["hash"])
+            )
 
         # Neither a status report, a reconnection nor a crash of the hub is a change.
         self.agents[0].allot("set", "--allocatable", "cpu=7")
@@ -49,7 +51,9 @@ class Workloads(WithFleet):
     def test_racing_edits_reconnections_and_a_crash_never_mix_two_edits(self):
         def edit(n):
             """Each count has a size of its own, so that a mixture shows."""
-            spec = workload("web", n, requests={"cpu": f"{n}m"}, distribution={"policy": "replicate"})
+            spec = workload(
+                "web", n, requests={"cpu": f"{n}m"}, distribution={"policy": "replicate"}
+            )
             eventually(lambda: self.hub.try_apply(spec).code == 0)
 
         before, seen = received(self.agents), set()
@@ -75,7 +79,9 @@ class Workloads(WithFleet):
         overrides = {"us": {"requests": {"cpu": 3}}}
         self.hub.apply(workload("web", 3, distribution={"by": "cluster"}, overrides=overrides))
         self.hub.settled("web")
-        self.assertEqual([booked(one, "web") for one in self.agents], [(1, "1"), (1, "3"), (1, "1")])
+        self.assertEqual(
+            [booked(one, "web") for one in self.agents], [(1, "1"), (1, "3"), (1, "1")]
+        )
 
     def test_what_does_not_fit_waits_and_higher_priority_goes_first(self):
         self.hub.apply(workload("filler", 24))
@@ -130,7 +136,9 @@ class Workloads(WithFleet):
         watch = subprocess.Popen([*command, "--context", self.hub.context], stdout=subprocess.PIPE)
         with watch, contextlib.ExitStack() as later:
             later.callback(watch.kill)
-            counts = (sum(decisions(json.loads(line)["items"][0]).values()) for line in watch.stdout)
+            counts = (
+                sum(decisions(json.loads(line)["items"][0]).values()) for line in watch.stdout
+            )
             self.assertEqual(next(counts), 1)
             self.hub.do("scale", "web", "--replicas", 5)
             self.assertEqual(next(count for count in counts if count != 1), 5)

@@ -59,7 +59,9 @@ class Distribution(WithFleet):
             rules = sorted(given["weight_rules"], key=lambda rule: rule["weight"])
             weights = {rule["target"]: rule["weight"] for rule in rules}
             free = dict.fromkeys(given["candidates"], 1000)
-            self.assert_divided(case, divide(given["replicas"], free, {}, policy="weighted", weights=weights))
+            self.assert_divided(
+                case, divide(given["replicas"], free, {}, policy="weighted", weights=weights)
+            )
 
     def test_dynamic_weights_are_proportional(self):
         for case, given, expected in of_kind("dynamic_weight"):
@@ -73,7 +75,9 @@ class Distribution(WithFleet):
 
     def test_packed_uses_no_more_groups_than_aggregated(self):
         for case, given, expected in of_kind("aggregated"):
-            status = divide(given["replicas"], given["free_slots"], given["previous"], policy="packed")
+            status = divide(
+                given["replicas"], given["free_slots"], given["previous"], policy="packed"
+            )
             self.assertEqual(status["pending"], 0, case["id"])
             self.assertLessEqual(len(status["groups"]), len(expected["assignment"]), case["id"])
 
@@ -90,7 +94,10 @@ class Distribution(WithFleet):
                 requested = quantities(local | {"pods": len(one["running"])})
                 fields = {"allocatable": quantities(one["allocatable"]), "requested": requested}
                 nodes.append(node(one["name"], 0, labels=one["labels"], **fields))
-            wanted = {"requests": quantities(given["request"]), "nodeSelector": given.get("node_selector")}
+            wanted = {
+                "requests": quantities(given["request"]),
+                "nodeSelector": given.get("node_selector"),
+            }
             status = planned(*nodes, workload("w", 1000, **wanted))
             self.assertEqual(1000 - status["pending"], expected["max_replicas"], case["id"])
 
@@ -115,10 +122,15 @@ class Distribution(WithFleet):
                 self.join(hub, name, "--allocatable", f"cpu={cpu}m", "--max-pods", str(pods))
                 for n, pod in enumerate(one["running"]):
                     priority = 0 if pod["evictable"] else 1
-                    hub.apply(workload(f"{name}-{n}", 1, requests=quantities(pod), priority=priority))
+                    hub.apply(
+                        workload(f"{name}-{n}", 1, requests=quantities(pod), priority=priority)
+                    )
                     hub.settled(f"{name}-{n}")
                 hub.do("cordon", name)
-            hub.do("uncordon", *(n for n, one in zip(names, given["nodes"]) if not one["unschedulable"]))
+            hub.do(
+                "uncordon",
+                *(n for n, one in zip(names, given["nodes"]) if not one["unschedulable"]),
+            )
             plugin = {"name": "LowNodeUtilization", "thresholds": given["thresholds_percent"]}
             plugin["targetThresholds"] = given["target_thresholds_percent"]
             profile = {"name": "p", "evictor": {"priorityThreshold": 1}, "plugins": [plugin]}

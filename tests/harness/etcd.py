@@ -30,7 +30,9 @@ class Etcd:
         signed = "-CA ca.crt -CAkey ca.key -addext subjectAltName=IP:127.0.0.1"
         openssl(self.folder, f"{new} -subj /CN=etcd-ca -keyout ca.key -out ca.crt")
         for name in "server", "client":
-            openssl(self.folder, f"{new} -subj /O={name} {signed} -keyout {name}.key -out {name}.crt")
+            openssl(
+                self.folder, f"{new} -subj /O={name} {signed} -keyout {name}.key -out {name}.crt"
+            )
         for flag, name in ("ca", "ca.crt"), ("cert", "client.crt"), ("key", "client.key"):
             self.flags += [f"--etcd-{flag}", str(self.folder / name)]
         return " --cert-file server.crt --key-file server.key --trusted-ca-file ca.crt --client-cert-auth"

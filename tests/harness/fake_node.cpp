@@ -56,6 +56,15 @@ std::int64_t FakeNode::serving(const std::string& workload, Instant now) const {
   });
 }
 
+Amount FakeNode::taken() const {
+  Amount sum = amount_of(room_.requested, kCpu);
+  for (const auto& [name, service] : services_) sum += service.cpu;
+  for (const auto& [workload, acceptance] : acceptances_) {
+    if (!acceptance.kept.runs()) sum += amount_of(acceptance.kept.total(), kCpu);
+  }
+  return sum;
+}
+
 void FakeNode::run(const std::string& workload, const Order& order, ReplicaSet& set, Instant now) {
   ReplicaSet::Steps steps = set.decide(order, now);
   for (; !steps.stops.empty(); steps = set.decide(order, now)) {
@@ -65,13 +74,18 @@ void FakeNode::run(const std::string& workload, const Order& order, ReplicaSet& 
     }
   }
   for (; steps.starts > 0; --steps.starts) {
+    if (taken() + amount_of(order.requests, kCpu) > cpu()) {
+      set.note_no_room("cpu is short", now);
+      break;
+    }
     const std::string name = fmt::format("{}.{}", workload, ++started_);
     set.note_starting(name, name);
     set.note_started(name, now);
     if (order.entry.replica().command(0) == "/bin/false") {
       set.note_ended(name, "it failed", false, now);
     } else {
-      services_[name] = {order.entry.replica(), order.entry.replica_hash(), now};
+      services_[name] = {order.entry.replica(), order.entry.replica_hash(),
+                         amount_of(order.requests, kCpu), now};
     }
   }
 }

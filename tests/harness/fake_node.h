@@ -16,6 +16,7 @@ class FakeNode {
   struct Service {
     api::ReplicaTemplate replica;
     std::uint64_t hash = 0;
+    Amount cpu;
     Instant started_at;
   };
 
@@ -41,6 +42,7 @@ class FakeNode {
   Amount cpu() const { return room_.allocatable.at(kCpu); }
 
  private:
+  Amount taken() const;
   void run(const std::string& workload, const Order& order, ReplicaSet& set, Instant now);
   void describe(Instant now);
 

@@ -8,7 +8,8 @@ namespace allot {
 namespace {
 
 Amount cpu_of(const TemplateHandle& replica, Count count) {
-  return count == 0 ? Amount{} : parse_amount(kCpu, replica->spec.requests().at(kCpu)).scaled(count, 1);
+  return count == 0 ? Amount{}
+                    : parse_amount(kCpu, replica->spec.requests().at(kCpu)).scaled(count, 1);
 }
 
 }  // namespace
@@ -48,15 +49,17 @@ void Invariants::check_bookings(bool may_judge) {
   const Model& model = fleet_.hub->planner.model();
   Amount charged;
   for (const auto& [name, id] : model.node_ids()) {
-    Amount sent;
+    Amount booked;
     for (const Placement* resident : model.node(id).residents) {
       const Holding& holding = resident->holdings.at(id);
-      sent += cpu_of(holding.sent_template, holding.sent);
-      if (resident->spec.tenant() == "t") charged += cpu_of(holding.planned_template, holding.planned);
+      const Amount planned = cpu_of(holding.planned_template, holding.planned);
+      booked += std::max(planned, cpu_of(holding.sent_template, holding.sent));
+      if (resident->spec.tenant() == "t") charged += planned;
     }
-    const Amount room = amount_of(model.node(id).allocatable, kCpu) - amount_of(model.node(id).local, kCpu);
-    if (sent > std::max(std::exchange(sent_[name], sent), room) && may_judge) {
-      throw failure("a new placement overbooks {}: {}m of {}m", name, sent.count(), room.count());
+    const Amount room =
+        amount_of(model.node(id).allocatable, kCpu) - amount_of(model.node(id).local, kCpu);
+    if (booked > std::max(std::exchange(booked_[name], booked), room) && may_judge) {
+      throw failure("a new placement overbooks {}: {}m of {}m", name, booked.count(), room.count());
     }
   }
   const Tenant& tenant = fleet_.hub->planner.tenants().at("t");
@@ -73,7 +76,7 @@ void Invariants::check_step(const Decisions& step) {
     acknowledged_[name] = placement.spec.generation();
   }
   for (const auto& [node, bundle] : step.bundles) check_bundle(node, bundle);
-  if (!step.writes.empty()) check_bookings(true);
+  check_bookings(true);
 }
 
 void Invariants::check_rest() const {
@@ -82,7 +85,8 @@ void Invariants::check_rest() const {
     // One that is halted waits for its owner.
     if (status.state() == "Halted" && status.pending() > 0) continue;
     const Count placed = status.replicas() - status.pending();
-    if (status.state() != "Complete" || (placement.rules.runs() && fleet_.serving(name) != placed)) {
+    if (status.state() != "Complete" ||
+        (placement.rules.runs() && fleet_.serving(name) != placed)) {
       throw failure("{} is not at rest, with {} serving: {}", name, fleet_.serving(name),
                     to_sparse_json(status));
     }

@@ -13,6 +13,8 @@ class Invariants {
   void note_edits();
   // After each step that was stored and heard of.
   void check_step(const Decisions& step);
+  // After a rebalance, which plans between two steps.
+  void check_plan() { check_bookings(true); }
   void check_restart();
   // Once the faults have stopped and the fleet has had time.
   void check_rest() const;
@@ -24,8 +26,8 @@ class Invariants {
   FakeFleet& fleet_;
   std::map<std::pair<std::string, std::uint32_t>, api::WorkloadSpec> edits_;  // by generation
   std::map<std::string, std::uint32_t> acknowledged_;
-  std::map<std::string, Amount> sent_;  // cpu, by node
-  Amount charged_;                      // cpu, to the tenant "t"
+  std::map<std::string, Amount> booked_;  // cpu, by node
+  Amount charged_;                        // cpu, to the tenant "t"
 };
 
 }  // namespace allot

@@ -79,10 +79,10 @@ class Simulation {
     auto& [replica, distribution] = drafts_[number];
     if (replica.empty() || dice_.flip()) replica = any_template(dice_);
     if (distribution.empty() || dice_.below(4) == 0) distribution = any_distribution(dice_);
-    apply(workload_text(fmt::format("w{}", number), dice_.below(12),
-                        fmt::format("{}distribution: {}{}{}", replica, distribution,
-                                    number < 2 ? "\ntenant: t" : "",
-                                    number == 1 ? "" : "\ncommand: [/bin/web]")));
+    apply(workload_text(
+        fmt::format("w{}", number), dice_.below(12),
+        fmt::format("{}distribution: {}{}{}", replica, distribution,
+                    number < 2 ? "\ntenant: t" : "", number == 1 ? "" : "\ncommand: [/bin/web]")));
   }
 
   void edit() {
@@ -94,7 +94,10 @@ class Simulation {
       return apply(fmt::format("{{kind: NodeConfig, name: c, settings: {{reserved: {{cpu: {}}}}}}}",
                                dice_.below(4)));
     }
-    if (kind == 7) return tell(to_sparse_json(fleet_.hub->rebalance("", Run::kForReal, fleet_.now)));
+    if (kind == 7) {
+      tell("rebalancing " + to_sparse_json(fleet_.hub->rebalance("", Run::kForReal, fleet_.now)));
+      return invariants_.check_plan();
+    }
     const std::string node = any_node();
     const char* action = kActions.at(dice_.below(kActions.size()));
     const Labels zone = any_zone();
@@ -152,7 +155,8 @@ class Simulation {
     Judge judge;
     judge.set_rules(rules);
     judge.observe({.slice = MemoryUse{used, used, {}}}, workloads, fleet_.now.steady);
-    const auto victim = judge.alarms().empty() ? std::nullopt : judge.decide(judge.alarms()[0]).victim;
+    const auto victim =
+        judge.alarms().empty() ? std::nullopt : judge.decide(judge.alarms()[0]).victim;
     if (!victim) return "nobody";
     const auto is_over = [](const Workload& one) { return one.usage.at(kMemory) > 1_GiB; };
     if (!is_over(*victim->workload) && std::ranges::any_of(workloads, is_over)) {
@@ -169,10 +173,13 @@ class Simulation {
       fleet_.now.wall += 1min * minutes;
       tell(fmt::format("the clock jumps by {} minutes", minutes));
     }
-    const Write write = fault == 1 ? Write::kLost : fault == 2 ? Write::kStoredUnheard : Write::kStored;
+    const Write write = fault == 1   ? Write::kLost
+                        : fault == 2 ? Write::kStoredUnheard
+                                     : Write::kStored;
     fleet_.tick(fault == 3 ? 3min : kTick, write);
     if (write != Write::kStored) {
-      tell(write == Write::kLost ? "the hub dies before its write" : "the hub dies after its write");
+      tell(write == Write::kLost ? "the hub dies before its write"
+                                 : "the hub dies after its write");
       invariants_.check_restart();
     }
     for (auto& [name, link] : fleet_.links) link.is_slow = link.is_slow && dice_.below(4) > 0;

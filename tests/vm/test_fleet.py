@@ -38,7 +38,9 @@ class Settings(InAFleet):
     settings = ""
 
     def test_a_config_moves_the_kernels_limit_and_outlasts_the_hub_and_a_reboot(self):
-        self.hub.apply(config("small", {"allocatable": {"memory": "400Mi"}}), service("web", 1, "hold 10"))
+        self.hub.apply(
+            config("small", {"allocatable": {"memory": "400Mi"}}), service("web", 1, "hold 10")
+        )
         self.node.await_kernel("memory.max", 500 * MiB)
         self.hub.settled("web")
         self.hub.stop()
@@ -88,7 +90,9 @@ class Replicas(InAFleet):
         time.sleep(6)
         self.assertEqual(self.hub.items("workloads")["web"]["ready"], 2)
         self.hub.apply(service("web", 3, "", command=["sleep", "999"]))
-        self.hub.until("workload", "web", lambda one: (one["state"], one["ready"]) == ("Complete", 3))
+        self.hub.until(
+            "workload", "web", lambda one: (one["state"], one["ready"]) == ("Complete", 3)
+        )
         self.assertEqual(self.node.shell("pgrep -c hog", check=False).out, "0\n")
 
     def test_replicas_leave_a_machine_that_evicts_them_or_is_lost(self):
