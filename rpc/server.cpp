@@ -7,12 +7,16 @@
 #include <grpcpp/server_builder.h>
 #include <sys/stat.h>
 
+#include <deque>
+
 #include "rpc/wire.h"
 
 namespace allot {
 namespace {
 
 constexpr int kMostCallsPerConnection = 64;
+// Calls that have shown no certificate, and whose request has not all come.
+constexpr std::size_t kMostStrangers = 64;
 constexpr int kLongestIdleMilliseconds = 30'000;
 
 class GrpcCall final : public Call, public std::enable_shared_from_this<GrpcCall> {
@@ -118,7 +122,7 @@ void listen_with_tls(grpc::ServerBuilder& builder, const Endpoint& endpoint) {
 class RpcServer::State {
  public:
   State(const Endpoint& endpoint, Post post, std::function<void(const CallHandle&)> handle)
-      : handle_(std::move(handle)) {
+      : handle_(std::move(handle)), is_public_(endpoint.tls.has_value()) {
     grpc::ServerBuilder builder;
     if (endpoint.tls) {
       listen_with_tls(builder, endpoint);
@@ -154,11 +158,25 @@ class RpcServer::State {
                            if (ok) accept();
                            if (!ok || call->is_cancelled()) return;
                            call->self = call;
-                           call->await_request([this, call] { handle_(call); });
+                           begin(call);
                          }));
   }
 
+  void begin(const CallHandle& call) {
+    if (is_public_ && call->peer().empty()) strangers_.push_back(call);
+    if (strangers_.size() > kMostStrangers) {
+      if (const CallHandle oldest = strangers_.front().lock()) oldest->drop();
+      strangers_.pop_front();
+    }
+    call->await_request([this, call] {
+      std::erase_if(strangers_, [&](const auto& one) { return one.lock() == call; });
+      handle_(call);
+    });
+  }
+
   std::function<void(const CallHandle&)> handle_;
+  bool is_public_;
+  std::deque<std::weak_ptr<Call>> strangers_;
   grpc::AsyncGenericService service_;
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::unique_ptr<grpc::Server> server_;

@@ -153,6 +153,16 @@ std::string parse_user_name(std::string_view text) {
   return std::string(text);
 }
 
+void check_program(std::string_view text) {
+  // In a unit file, a sign before the name would ask for privileges.
+  const bool is_plain = is_word(text, "-_.+") && is_word(text.substr(0, 1), "_");
+  if (text.starts_with('/') ? !text.ends_with('/') : is_plain) return;
+  throw bad_input(
+      "{} is not a program; begin with an absolute path or a plain name, and give each argument as "
+      "an item of its own",
+      quote(text));
+}
+
 std::string parse_resource_prefix(std::string_view text) {
   if (text.ends_with('/')) text.remove_suffix(1);
   const auto is_label = [](std::string_view part) {

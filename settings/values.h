@@ -34,6 +34,8 @@ std::string parse_address(std::string_view text);
 // "hub1:7443, 10.0.0.2:7443".
 std::vector<std::string> parse_hosts(std::string_view text);
 std::string parse_user_name(std::string_view text);
+// The first word of a command that the hub places.
+void check_program(std::string_view text);
 std::string parse_resource_prefix(std::string_view text);
 
 }  // namespace allot

@@ -2,24 +2,22 @@ find_package(GTest REQUIRED)
 find_package(benchmark REQUIRED)
 
 add_library(fakes STATIC harness/fake_fleet.cpp harness/fake_node.cpp)
-target_compile_options(fakes PRIVATE -O1)
 target_link_libraries(fakes PUBLIC allot_agent allot_cluster)
 
-# Tests compile three times faster unoptimised.
-function(test_program name)
-  add_executable(${name} ${ARGN})
-  target_compile_options(${name} PRIVATE -O0 -U_FORTIFY_SOURCE)
-  target_link_libraries(${name} fakes)
-endfunction()
-
 file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS *_test.cpp)
-test_program(unit_tests ${unit_tests})
-target_link_libraries(unit_tests GTest::gmock_main)
-test_program(store_tests cluster/store_suite.cpp)
-target_link_libraries(store_tests GTest::gmock)
-test_program(simulation simulation/invariants.cpp simulation/main.cpp)
-test_program(planning_bench bench/planning.cpp)
-test_program(swarm bench/swarm.cpp)
+add_executable(unit_tests ${unit_tests})
+target_link_libraries(unit_tests fakes GTest::gmock_main)
+add_executable(store_tests cluster/store_suite.cpp)
+target_link_libraries(store_tests allot_cluster GTest::gmock)
+# Tests compile three times faster unoptimised.
+set_property(TARGET unit_tests store_tests APPEND PROPERTY COMPILE_OPTIONS -O0 -U_FORTIFY_SOURCE)
+
+add_executable(simulation simulation/invariants.cpp simulation/main.cpp)
+add_executable(planning_bench bench/planning.cpp)
+add_executable(swarm bench/swarm.cpp)
+foreach(program simulation planning_bench swarm)
+  target_link_libraries(${program} fakes)
+endforeach()
 
 add_executable(hog vm/hog.cpp)
 set_target_properties(hog PROPERTIES POSITION_INDEPENDENT_CODE OFF)

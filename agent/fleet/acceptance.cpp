@@ -3,6 +3,7 @@
 #include "agent/workloads/booking.h"
 #include "api/fields.h"
 #include "errors/error.h"
+#include "settings/values.h"
 #include "text/duration.h"
 
 namespace allot {
@@ -63,6 +64,7 @@ Order Order::read(const v1::Bundle::Entry& entry) {
   try {
     check_workload_name(replica.workload());
     if (!replica.tenant().empty()) check_workload_name(replica.tenant());
+    if (order.runs()) check_program(replica.command(0));
     if (!replica.ready_after().empty()) parse_duration(replica.ready_after());
     order.requests = from_quantities(replica.requests());
     check_limits(order.requests, from_quantities(replica.limits()));

@@ -34,6 +34,7 @@ void Envoy::leave(Done done) {
 }
 
 void Envoy::hear(const api::HubMessage& message) {
+  if (!membership_.is_member()) return;
   if (message.deleted()) {
     log(Severity::kWarning,
         "the hub has deleted this node; its replicas stop, and its settings stay",
@@ -164,6 +165,7 @@ void Envoy::report(const api::NodeStatus& status, const Capacity& capacity) {
   if (!membership_.is_member()) link_.reset();
   // A report must say all that came of the bundle that it names, and nothing of another.
   const bool is_whole = is_reviewed_ && acknowledged_.serial() == stored_.bundle().serial();
+  if (link_ && !is_whole && !holds(status, "Ready")) link_->report_conditions(status);
   if (!membership_.is_member() || !is_whole) return;
   connect();
   api::NodeReport report;

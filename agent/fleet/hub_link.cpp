@@ -38,14 +38,22 @@ void HubLink::report(v1::NodeReport report) {
   if (whole == whole_) return;
   if (whole_.empty()) redial_.fire_in({});
   whole_ = std::move(whole);
+  const bool acknowledges = report.status().bundle().serial() != report_.status().bundle().serial();
   report_ = report;
   is_unsent_ = true;
   report.mutable_status()->clear_usage();
   report.mutable_status()->clear_idle();
   std::string gist = canonical_bytes(report);
   if (std::exchange(gist_, gist) != gist && stream_) {
-    speak_.fire_within(std::max(spoke_at_ + kBetweenReports - monotonic_now(), Duration{}));
+    const Duration rest = acknowledges ? Duration{} : spoke_at_ + kBetweenReports - monotonic_now();
+    speak_.fire_within(std::max(rest, Duration{}));
   }
+}
+
+void HubLink::report_conditions(const v1::NodeStatus& status) {
+  v1::NodeReport last = report_;
+  *last.mutable_status()->mutable_conditions() = status.conditions();
+  report(std::move(last));
 }
 
 void HubLink::speak() {

@@ -21,6 +21,8 @@ class HubLink {
 
   // It dials after the first. A change in usage alone waits for the next heartbeat.
   void report(v1::NodeReport report);
+  // The last report again, with these conditions.
+  void report_conditions(const v1::NodeStatus& status);
 
   // Nothing while it is connected.
   const std::optional<Error>& problem() const { return problem_; }

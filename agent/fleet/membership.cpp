@@ -129,7 +129,10 @@ void Membership::join_by_file() {
 }
 
 void Membership::join(std::vector<std::string> hubs, const std::string& token, Done done) {
-  JoinToken::parse(token);
+  const std::string authority = JoinToken::parse(token).authority;
+  if (is_member() && authority != fingerprint(stored_.context().authority())) {
+    throw failure("this node is in another fleet; run 'allot leave' first");
+  }
   if (hubs.empty()) throw bad_input("name the hub, as HOST:PORT");
   if (!hubs_.empty() && hubs != hubs_) {
     throw bad_input("the settings name the hub {}; join that, or change them", hubs_[0]);

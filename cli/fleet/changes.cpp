@@ -42,7 +42,8 @@ void print_changes(const Arguments& arguments, const api::Changes& changes) {
     return;
   }
   for (const auto& change : changes.items()) {
-    fmt::print("{}/{} {}{}\n", change.kind(), change.name(), change.result(),
+    fmt::print("{}/{} {}{}{}{}\n", change.kind(), change.name(), change.result(),
+               change.note().empty() ? "" : "; ", change.note(),
                arguments.has("dry-run") ? " (dry run)" : "");
   }
   if (!changes.nodes().empty()) fmt::print("{}", previews_text(changes));

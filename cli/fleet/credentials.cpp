@@ -97,7 +97,7 @@ int join(const Arguments& arguments) {
   api::NodeStatus status;
   agent.stream("WatchStatus", api::Empty{}, status, kLongestJoin, [&] {
     const api::Condition* link = find_condition(status, "HubConnected");
-    return link == nullptr || link->status() != "True";
+    return link == nullptr || link->status() != "True" || status.bundle().serial() == 0;
   });
   fmt::print("{} has joined\n", status.name());
   return 0;

@@ -145,7 +145,7 @@ std::string description_of(const api::TenantStatus& tenant) {
                 {"Default request", amounts_text(range.default_())},
                 {"Min request", amounts_text(range.min())},
                 {"Max request", amounts_text(range.max())}}) +
-         section("Quota", {"RESOURCE", "USED", "HARD", "AS WRITTEN"}, sorted(tenant.spec().hard()),
+         section("Quota", {"RESOURCE", "USED", "HARD", "AS GIVEN"}, sorted(tenant.spec().hard()),
                  [&](const auto& one) {
                    return Row{one.first, amount_in(tenant.used(), one.first),
                               amount_in(tenant.hard(), one.first), one.second};

@@ -1,8 +1,11 @@
+#include <algorithm>
+
 #include "api/json.h"
 #include "cli/commands.h"
 #include "cli/fleet/source_files.h"
 #include "cli/fleet/tables.h"
 #include "cli/page.h"
+#include "cli/progress.h"
 #include "cluster/documents/offline.h"
 #include "cluster/plan/status.h"
 #include "settings/program.h"
@@ -25,8 +28,12 @@ std::string plan_text(const api::WorkloadStatusList& plan) {
 int plan(const Arguments& arguments) {
   const bool json = output_format(arguments) == "json";
   Planner planner;
-  load_documents(read_fleet_documents(read_source_files(arguments, kLargestPlan), kLargestPlan),
-                 planner);
+  const auto documents =
+      read_fleet_documents(read_source_files(arguments, kLargestPlan), kLargestPlan);
+  load_documents(documents, planner);
+  if (std::ranges::count(documents, "NodeConfig", &Document::kind) > 0) {
+    tell_progress("NodeConfigs are passed over; each Node's allocatable counts as it is written");
+  }
   planner.plan(wall_now());
   api::WorkloadStatusList list;
   bool is_whole = true;

@@ -9,7 +9,7 @@ namespace allot {
 namespace {
 
 std::string moves_text(const api::MoveList& moves) {
-  if (moves.items().empty()) return "No move would help.\n";
+  if (moves.items().empty()) return "No move that the policy allows would help.\n";
   Table table;
   table.add({"WORKLOAD", "FROM", "TO", "REASON"});
   for (const api::Move& move : moves.items())

@@ -1,5 +1,6 @@
 #include "cluster/documents/checks.h"
 
+#include "cluster/documents/fleet_limits.h"
 #include "cluster/plan/rules.h"
 #include "cluster/rebalance/plugin.h"
 #include "resources/portion.h"
@@ -19,6 +20,7 @@ constexpr std::size_t kMostLabels = 64;
 constexpr std::size_t kMostResources = 16;
 constexpr std::size_t kMostOverrides = 256;
 constexpr std::size_t kLargestTemplate = std::size_t{16} << 10;
+constexpr std::size_t kLargestTemplates = std::size_t{256} << 10;
 constexpr std::size_t kLargestSettings = std::size_t{4} << 10;
 constexpr int kMostProfiles = 100;
 constexpr std::uint32_t kMostMoves = 10'000;
@@ -113,15 +115,11 @@ void check_distribution(const Field& field, const api::Distribution& wanted) {
   }
 }
 
-void check_command(const Field& field, const api::WorkloadSpec& workload) {
-  if (workload.command().empty()) return;
-  const std::string& program = workload.command(0);
-  if (program.starts_with('/') ? program.ends_with('/') : !is_word(program, "-_.+@")) {
-    throw field.refusal(
-        "{} is not a program; begin with an absolute path or a plain name, and give each argument "
-        "as an item of its own",
-        quote(program));
-  }
+template <typename Value>
+void lower_keys(google::protobuf::Map<std::string, Value>& map) {
+  const auto written = sorted(map);
+  map.clear();
+  for (const auto& [key, value] : written) map[lower_case(key)] = value;
 }
 
 void check_template(const Field& field, const api::ReplicaTemplate& replica) {
@@ -201,12 +199,14 @@ void check(const Field& field, api::NodeConfig& config) {
   if (settings == nullptr || settings->type != YamlNode::Type::kMap) {
     throw field["settings"].refusal("takes a map, such as {{systemReserved: {{memory: 1Gi}}}}");
   }
-  Assignments assignments = field["settings"].check([&] {
-    Assignments read = read_settings(*settings, std::string(field.file()));
-    check_hub_may_set(read);
-    build_settings(read);
-    return read;
-  });
+  Assignments assignments;
+  try {
+    assignments = read_settings(*settings, std::string(field.file()));
+    check_hub_may_set(assignments);
+    build_settings(assignments);
+  } catch (const Error& error) {
+    throw bad_input("{} (in the settings of NodeConfig {})", error.what(), quote(config.name()));
+  }
   for (Assignment& assignment : assignments) assignment.source = "NodeConfig " + config.name();
   *config.mutable_settings() = to_texts(assignments);
   std::size_t size = 0;
@@ -219,8 +219,14 @@ void check(const Field& field, api::NodeConfig& config) {
 void check(const Field& field, api::WorkloadSpec& workload) {
   check_name(field, workload.name());
   field["replicas"].check([&] { check_replicas(workload.replicas()); });
-  workload.set_replicas(replicas_of(workload));
-  check_command(field["command"], workload);
+  if (workload.distribution().by().empty()) {
+    // The groups are then nodes.
+    lower_keys(*workload.mutable_overrides());
+    if (workload.has_distribution())
+      lower_keys(*workload.mutable_distribution()->mutable_weights());
+  }
+  if (!workload.command().empty())
+    field["command"].check([&] { check_program(workload.command(0)); });
   check_environment(field["environment"], workload.environment());
   if (!workload.user().empty()) field["user"].check([&] { parse_user_name(workload.user()); });
   check_amounts(field["requests"], *workload.mutable_requests());
@@ -241,6 +247,10 @@ void check(const Field& field, api::WorkloadSpec& workload) {
     check_amounts(inner["requests"], *changes.mutable_requests());
     check_environment(inner["environment"], changes.environment());
     check_template(inner, template_of(workload, group));
+  }
+  if (size_of_templates(workload) > kLargestTemplates) {
+    throw field["overrides"].refusal(
+        "with a copy of the rest for each, they pass the limit of {} KiB", kLargestTemplates >> 10);
   }
 }
 

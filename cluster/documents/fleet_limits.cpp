@@ -1,6 +1,9 @@
 #include "cluster/documents/fleet_limits.h"
 
+#include <algorithm>
+
 #include "errors/error.h"
+#include "text/words.h"
 
 namespace allot {
 namespace {
@@ -8,31 +11,79 @@ namespace {
 constexpr std::size_t kMostWorkloads = 20'000;
 constexpr Count kMostReplicasInFleet = 5'000'000;
 constexpr std::size_t kMostRequestedResources = 100;
+constexpr std::size_t kMostWorkloadsOfTenant = 1000;
+constexpr Count kMostReplicasOfTenant = 100'000;
+constexpr std::size_t kMostBytesOfTenant = std::size_t{4} << 20;
+
+using Specs = std::vector<const api::WorkloadSpec*>;
+
+Specs after_edit(const Model& model, const std::vector<api::WorkloadSpec>& edited) {
+  Specs specs;
+  std::set<std::string_view> names;
+  for (const api::WorkloadSpec& spec : edited) {
+    specs.push_back(&spec);
+    names.insert(spec.name());
+  }
+  for (const auto& [name, placement] : model.workloads) {
+    if (!names.contains(name)) specs.push_back(&placement.spec);
+  }
+  return specs;
+}
+
+Count replicas_in(const Specs& specs) {
+  Count replicas = 0;
+  for (const api::WorkloadSpec* spec : specs) replicas += replicas_of(*spec);
+  return replicas;
+}
+
+void add_resources(const api::WorkloadSpec& spec, std::set<std::string>& resources) {
+  for (const auto& [resource, text] : spec.requests()) resources.insert(resource);
+  for (const auto& [group, changes] : spec.overrides()) {
+    for (const auto& [resource, text] : changes.requests()) resources.insert(resource);
+  }
+}
 
 }  // namespace
 
+std::size_t size_of_templates(const api::WorkloadSpec& spec) {
+  return spec.ByteSizeLong() + spec.overrides().size() * template_of(spec, "").ByteSizeLong();
+}
+
 void check_fleet_limits(const Model& model, const std::vector<api::WorkloadSpec>& edited) {
   if (edited.empty()) return;
-  std::size_t workloads = model.workloads.size();
-  Count replicas = 0;
-  for (const auto& [name, placement] : model.workloads) replicas += replicas_of(placement.spec);
-  std::set<std::string> resources{model.resources().begin(), model.resources().end()};
-  for (const api::WorkloadSpec& spec : edited) {
-    const auto old = model.workloads.find(spec.name());
-    workloads += old == model.workloads.end() ? 1 : 0;
-    replicas +=
-        replicas_of(spec) - (old == model.workloads.end() ? 0 : replicas_of(old->second.spec));
-    for (const auto& [resource, text] : spec.requests()) resources.insert(resource);
-    for (const auto& [group, changes] : spec.overrides()) {
-      for (const auto& [resource, text] : changes.requests()) resources.insert(resource);
-    }
-  }
-  if (workloads > kMostWorkloads || replicas > kMostReplicasInFleet) {
+  const Specs specs = after_edit(model, edited);
+  if (specs.size() > kMostWorkloads || replicas_in(specs) > kMostReplicasInFleet) {
     throw bad_input("the limit of a fleet is {} workloads and {} replicas", kMostWorkloads,
                     kMostReplicasInFleet);
   }
+  std::set<std::string> resources;
+  for (const api::WorkloadSpec* spec : specs) add_resources(*spec, resources);
   if (resources.size() > kMostRequestedResources) {
     throw bad_input("workloads may request {} different resources in all", kMostRequestedResources);
+  }
+}
+
+void check_tenant_limits(const Model& model, const std::string& tenant,
+                         const std::vector<api::WorkloadSpec>& edited) {
+  if (edited.empty()) return;
+  Specs specs = after_edit(model, edited);
+  std::erase_if(specs, [&](const api::WorkloadSpec* spec) { return spec->tenant() != tenant; });
+  std::size_t bytes = 0;
+  for (const api::WorkloadSpec* spec : specs) bytes += size_of_templates(*spec);
+  if (specs.size() > kMostWorkloadsOfTenant || replicas_in(specs) > kMostReplicasOfTenant ||
+      bytes > kMostBytesOfTenant) {
+    throw bad_input(
+        "the limit of a tenant's own edits is {} workloads, {} replicas and {} MiB in all",
+        kMostWorkloadsOfTenant, kMostReplicasOfTenant, kMostBytesOfTenant >> 20);
+  }
+  std::set<std::string> resources;
+  for (const api::WorkloadSpec& spec : edited) add_resources(spec, resources);
+  for (const std::string& resource : resources) {
+    if ((is_extended(resource) || is_hugepages(resource)) &&
+        model.fleet_allocatable(resource).is_zero() &&
+        std::ranges::count(model.resources(), resource) == 0) {
+      throw bad_input("no node offers {}; check the name", quote(resource));
+    }
   }
 }
 

@@ -58,6 +58,7 @@ void load_documents(const std::vector<Document>& documents, Planner& planner) {
       workloads.push_back(
           under_tenant(document, tenant == planner.tenants().end() ? nullptr : &tenant->second));
       workloads.back().set_generation(1);
+      workloads.back().set_replicas(replicas_of(*workload));
     }
   }
   check_fleet_limits(planner.model(), workloads);

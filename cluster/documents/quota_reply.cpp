@@ -32,6 +32,7 @@ void spell_out(const Field& field, Quantities& amounts, const std::string& unit)
 api::TenantSpec read_entry(const YamlNode& node, const std::string& name, const std::string& unit) {
   const std::string label = "tenant " + quote(name);
   const Field field{kReply, label, node};
+  if (node.type != Type::kMap) throw field.refusal("is not an object with \"hard\" in it");
   api::TenantSpec tenant;
   read_message(field, tenant, {"name"});
   tenant.set_name(name);

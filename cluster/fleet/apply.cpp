@@ -59,6 +59,7 @@ class Application {
       std::visit([&](auto& spec) { stage(document, spec); }, document.spec);
     }
     check_counts();
+    if (caller_.tenant) check_tenant_limits(fleet_.planner.model(), *caller_.tenant, workloads_);
     check_fleet_limits(fleet_.planner.model(), workloads_);
     if (!configs_.empty()) check_configs(options.dry_run);
     if (options.dry_run) return std::move(changes_);
@@ -97,6 +98,10 @@ class Application {
   }
   void stage(const Document& document, const api::TenantSpec& spec) {
     note(document, spec, fleet_.tenants.find(spec.name()), tenants_);
+    if (fleet_.tenants.find(spec.name()) == nullptr) return;
+    const std::string source = fleet_.tenants.status_of(spec.name()).source();
+    if (source.empty()) return;
+    changes_.mutable_items()->rbegin()->set_note("its quota follows the QuotaSource " + source);
   }
   void stage(const Document& document, const api::QuotaSource& spec) {
     const auto old = fleet_.sources().find(spec.name());
@@ -129,6 +134,8 @@ class Application {
           "tenant",
           fmt::format("is {} and cannot change; delete the workload first", quote(old->tenant())));
     }
+    // As in kubectl, a document without a count leaves it to `allot scale`.
+    spec.set_replicas(replicas_of(old == nullptr || spec.has_replicas() ? spec : *old));
     note(document, under_tenant(document, tenant_named(spec.tenant())), old, workloads_);
   }
 
@@ -194,6 +201,7 @@ api::Changes scale(Fleet& fleet, const Caller& caller, const api::ScaleRequest& 
   if (spec.replicas() == request.replicas()) return changes;
   spec.set_replicas(request.replicas());
   spec.set_generation(spec.generation() + 1);
+  if (caller.tenant) check_tenant_limits(fleet.planner.model(), *caller.tenant, {spec});
   check_fleet_limits(fleet.planner.model(), {spec});
   fleet.planner.set_workload(spec);
   return changes;

@@ -9,6 +9,15 @@ constexpr std::size_t kMostConfigs = 20'000;
 constexpr std::size_t kMostWithoutNames = 100;
 constexpr std::size_t kMostNamingOneNode = 10;
 
+ConfigLayers in_order(ConfigLayers layers) {
+  const auto rank = [](const api::StoredNode::Layer* one) {
+    return std::tuple<int, bool, const std::string&>{one->order(), one->by_name(), one->config()};
+  };
+  std::sort(layers.pointer_begin(), layers.pointer_end(),
+            [&](const auto* left, const auto* right) { return rank(left) < rank(right); });
+  return layers;
+}
+
 }  // namespace
 
 const api::NodeConfig* Configs::find(const std::string& name) const {
@@ -63,10 +72,18 @@ ConfigLayers Configs::layers_for(const std::string& node, const Labels& labels) 
   };
   add(without_names_);
   if (const auto named = by_node_.find(node); named != by_node_.end()) add(named->second);
-  std::stable_sort(
-      layers.pointer_begin(), layers.pointer_end(),
-      [](const auto* left, const auto* right) { return left->order() < right->order(); });
-  return layers;
+  return in_order(std::move(layers));
+}
+
+ConfigLayers mix(const ConfigLayers& wanted, const ConfigLayers& present,
+                 const std::function<bool(const std::string&)>& holds_back) {
+  ConfigLayers layers;
+  for (const ConfigLayers* some : {&wanted, &present}) {
+    for (const auto& layer : *some) {
+      if (holds_back(layer.config()) == (some == &present)) *layers.Add() = layer;
+    }
+  }
+  return in_order(std::move(layers));
 }
 
 std::set<std::string> differences(const ConfigLayers& left, const ConfigLayers& right) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <set>
 
 #include "api/fields.h"
@@ -30,6 +31,9 @@ class Configs {
   std::map<std::string, std::set<std::string>> by_node_;
 };
 
+// `wanted`, but each config that `holds_back` picks is as it is in `present`.
+ConfigLayers mix(const ConfigLayers& wanted, const ConfigLayers& present,
+                 const std::function<bool(const std::string&)>& holds_back);
 // The configs by which they differ.
 std::set<std::string> differences(const ConfigLayers& left, const ConfigLayers& right);
 

@@ -15,9 +15,10 @@ struct Erasable {
   std::function<void(Name)> erase;
 };
 
-void refuse_if_in_use(const Fleet& fleet, Name tenant) {
+void refuse_if_in_use(const Fleet& fleet, const std::set<std::string>& tenants) {
   for (const auto& [name, placement] : fleet.planner.model().workloads) {
-    if (placement.spec.tenant() != tenant) continue;
+    Name tenant = placement.spec.tenant();
+    if (!tenants.contains(tenant)) continue;
     throw bad_input("tenant {} still has workloads, such as {}; delete them first", tenant, name);
   }
 }
@@ -30,13 +31,12 @@ void erase_node(Fleet& fleet, Name name, WallTime now) {
   fleet.rollouts.reconsider(name);
 }
 
-// Its credentials must not work for a later tenant of the same name.
-void erase_tenant(Fleet& fleet, Name name) {
+// They must not work for a later tenant of the same name.
+void erase_contexts(Fleet& fleet, const std::set<std::string>& tenants) {
   const api::GrantList contexts = fleet.contexts.list();
   for (const api::Grant& context : contexts.items()) {
-    if (context.tenant() == name) fleet.contexts.erase(context.name());
+    if (tenants.contains(context.tenant())) fleet.contexts.erase(context.name());
   }
-  fleet.tenants.erase(name);
 }
 
 }  // namespace
@@ -80,7 +80,7 @@ api::Changes erase(Fleet& fleet, const Caller& caller, const api::Names& names, 
         [&](Name name) { configs.push_back(name); }}},
       {"tenant",
        {[&](Name name) { return fleet.tenants.find(name) != nullptr; },
-        [&](Name name) { erase_tenant(fleet, name); }}},
+        [&](Name name) { fleet.tenants.erase(name); }}},
       {"quotasource",
        {[&](Name name) { return fleet.sources().contains(name); },
         [&](Name name) { fleet.erase_source(name); }}},
@@ -96,12 +96,15 @@ api::Changes erase(Fleet& fleet, const Caller& caller, const api::Names& names, 
   const std::set<std::string> chosen{names.names().begin(), names.names().end()};
   for (Name name : chosen) {
     if (!kinds.at(kind).exists(name)) throw failure("there is no {} {}", kind, quote(name));
-    if (kind == "tenant") refuse_if_in_use(fleet, name);
+  }
+  if (kind == "tenant") {
+    refuse_if_in_use(fleet, chosen);
+    erase_contexts(fleet, chosen);
   }
   api::Changes changes;
   for (Name name : chosen) {
     kinds.at(kind).erase(name);
-    add_change(changes, kind, name, "deleted");
+    add_change(changes, kind == "config" ? "nodeconfig" : kind, name, "deleted");
   }
   fleet.rollouts.change({}, configs);
   return changes;

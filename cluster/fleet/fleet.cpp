@@ -8,6 +8,7 @@ namespace {
 const std::string kTemplatePrefix = "template/";
 const std::string kWorkloadPrefix = "workload/";
 const std::string kSourcePrefix = "source/";
+const std::string kFailingPrefix = "failing/";
 const std::string kPolicyPrefix = "policy/";
 
 std::string template_key(std::uint64_t hash) {
@@ -25,12 +26,16 @@ Fleet::Fleet(const Records& records, Timing timing, Moment now) : registry(plann
   for_each_record<api::StoredWorkload>(records, kWorkloadPrefix,
                                        [&](Name, const auto& one) { planner.restore(one); });
   registry.load(records, now);
-  rollouts.load(records);
+  rollouts.load(records, now.steady);
   for (Grants* grants : {&tokens, &contexts, &gone}) grants->load(records);
   for_each_record<api::QuotaSource>(records, kSourcePrefix,
                                     [&](Name, const auto& one) { put_source(one); });
   for_each_record<api::RebalancePolicy>(records, kPolicyPrefix,
                                         [&](Name, const auto& one) { put_policy(one); });
+  for (const auto& [name, source] : sources_) {
+    const auto found = records.find(kFailingPrefix + name);
+    if (found != records.end()) set_failing_since(name, found->second);
+  }
   // All of that is stored already.
   unsaved_.clear();
   planner.take_changes();
@@ -44,7 +49,19 @@ void Fleet::put_source(const api::QuotaSource& source) {
 void Fleet::erase_source(const std::string& name) {
   tenants.forget_source(name);
   unsaved_[kSourcePrefix + name] = std::nullopt;
+  set_failing_since(name, "");
   sources_.erase(name);
+}
+
+std::string Fleet::failing_since(const std::string& source) const {
+  return failing_since_.contains(source) ? failing_since_.at(source) : "";
+}
+
+void Fleet::set_failing_since(const std::string& source, const std::string& time) {
+  if (time == failing_since(source)) return;
+  unsaved_[kFailingPrefix + source] = time.empty() ? std::nullopt : std::optional{time};
+  failing_since_.erase(source);
+  if (!time.empty()) failing_since_[source] = time;
 }
 
 void Fleet::put_policy(const api::RebalancePolicy& policy) {
@@ -62,7 +79,7 @@ api::MoveList Fleet::rebalance(const std::string& name, Run run, Moment now) {
   for (const auto& [known, policy] : policies_) {
     if (name.empty() || name == known) chosen.push_back(&policy.rebalancer);
   }
-  if (chosen.empty() && !name.empty()) {
+  if (chosen.empty() && !name.empty() && name != "default") {
     throw failure("there is no RebalancePolicy {}; see 'allot get rebalancepolicies'", quote(name));
   }
   if (chosen.empty()) chosen.push_back(&default_policy_);

@@ -30,6 +30,9 @@ class Fleet {
   const std::map<std::string, api::QuotaSource>& sources() const { return sources_; }
   void put_source(const api::QuotaSource& source);
   void erase_source(const std::string& name);
+  // "" while the source is well.
+  std::string failing_since(const std::string& source) const;
+  void set_failing_since(const std::string& source, const std::string& time);
 
   struct Policy {
     Rebalancer rebalancer;
@@ -49,6 +52,7 @@ class Fleet {
   void save_templates(Writes& writes);
 
   std::map<std::string, api::QuotaSource> sources_;
+  std::map<std::string, std::string> failing_since_;
   std::map<std::string, Policy> policies_;
   Rebalancer default_policy_ = Rebalancer::by_default();
   std::set<std::uint64_t> stored_templates_;

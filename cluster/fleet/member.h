@@ -37,6 +37,8 @@ struct Member {
   google::protobuf::RepeatedPtrField<api::ReplicaReport> replicas{};
 
   bool is_online() const { return connected && ready; }
+  // Its allocatable still leaves out the fleet's settings.
+  bool is_joining() const { return acknowledged_serial == 0 && !record.layers().empty(); }
   bool has_bundle() const { return acknowledged_hash == record.hash(); }
   bool has_settings() const {
     return settings_serial && (has_bundle() || acknowledged_serial >= *settings_serial);

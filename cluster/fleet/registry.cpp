@@ -78,17 +78,17 @@ const Member* Registry::with_key(const std::string& key_id) const {
 
 void Registry::tell_planner(Member& member, NodeFacts facts) {
   facts.labels = sorted(member.record.labels());
-  facts.online = member.is_online();
+  facts.online = member.is_online() && !member.is_joining();
   facts.lost = member.record.lost();
   facts.cordoned = member.record.cordoned();
   facts.draining = member.record.draining();
   member.id = planner_.set_node(member.name, std::move(facts));
 }
 
-void Registry::join(const std::string& name, const std::string& key_id, const Labels& labels,
+bool Registry::join(const std::string& name, const std::string& key_id, const Labels& labels,
                     Moment now) {
   if (const Member* known = with_key(key_id)) {
-    if (known->name == name) return;
+    if (known->name == name) return false;
     throw denied("this node has joined as {}; run 'allot leave' on it first", known->name);
   }
   if (members_.contains(name)) {
@@ -103,6 +103,7 @@ void Registry::join(const std::string& name, const std::string& key_id, const La
   names_by_key_[key_id] = name;
   tell_planner(member, {});
   changed_.insert(name);
+  return true;
 }
 
 void Registry::remove(const std::string& name) {
@@ -155,9 +156,7 @@ bool Registry::hear(const std::string& name, api::NodeReport report, bool is_fir
   }
   set_presence(member, true, find_condition(status, "Ready") == nullptr || holds(status, "Ready"),
                now);
-  tell_planner(member, std::move(facts));
-
-  bool is_news = is_first || !(before == planner_.model().node(member.id));
+  bool is_news = is_first;
   const auto keep = [&](auto& known, auto heard) {
     is_news |= known != heard;
     known = std::move(heard);
@@ -170,6 +169,8 @@ bool Registry::hear(const std::string& name, api::NodeReport report, bool is_fir
   const bool is_of_another_bundle = member.acknowledged_hash != status.bundle().hash();
   keep(member.acknowledged_hash, status.bundle().hash());
   keep(member.settings_refusal, report.settings_refusal());
+  tell_planner(member, std::move(facts));
+  is_news |= !(before == planner_.model().node(member.id));
   if (is_first || is_of_another_bundle || !are_equal(member.replicas, report.replicas())) {
     member.replicas.Swap(report.mutable_replicas());
     planner_.hear(member.id, member.replicas);
@@ -243,7 +244,9 @@ std::map<std::string, api::Bundle> Registry::seal(const std::vector<NodeId>& rep
     const auto found = members_.find(name);
     if (found == members_.end()) continue;
     Member& member = found->second;
-    if (!member.has_bundle()) due.insert(name);
+    // One that is behind may have taken a bundle that it has not yet reported.
+    if (!member.has_bundle() || member.acknowledged_serial < member.record.serial())
+      due.insert(name);
     // After a restore the node is ahead. Only a hub that can still write may overtake it.
     const std::uint64_t least = member.acknowledged_serial + (member.has_bundle() ? 0 : 1);
     if (member.record.serial() >= least) continue;
@@ -296,6 +299,8 @@ api::NodeStatus Registry::status_of(const Member& member) const {
                    record.lost() ? "it is not heard, and its replicas were placed elsewhere"
                                  : "it is not heard; this is its last report",
                    member.absent_since.wall);
+  } else if (member.is_joining()) {
+    mark_not_ready(status, "Joining", "it has yet to take its settings", member.absent_since.wall);
   }
   return status;
 }

@@ -31,8 +31,9 @@ class Registry {
     return planner_.model().node(member.id).labels;
   }
 
-  // Refuses a name or a key that is another node's. Joining again changes nothing.
-  void join(const std::string& name, const std::string& key_id, const Labels& labels, Moment now);
+  // Refuses a name or a key that is another node's. Joining again changes nothing, and returns
+  // false.
+  bool join(const std::string& name, const std::string& key_id, const Labels& labels, Moment now);
   void remove(const std::string& name);
   // For a change to the record. What the planner needs of it follows.
   void edit(const std::string& name, const std::function<void(Member&)>& change);

@@ -86,8 +86,8 @@ api::Certificate Enrolment::join(const api::JoinRequest& request, Moment now) {
   }
   const Labels labels = sorted(grant->labels().empty() ? request.labels() : grant->labels());
   check_labels(labels);
-  fleet_.registry.join(parse_node_name(request.name()), key_id, labels, now);
-  fleet_.rollouts.reconsider(parse_node_name(request.name()));
+  const std::string name = parse_node_name(request.name());
+  if (fleet_.registry.join(name, key_id, labels, now)) fleet_.rollouts.welcome(name);
   return sign(request.signing_request(), key_id, node_lifetime_);
 }
 

@@ -10,7 +10,8 @@ namespace {
 
 // Bounds how late a soak, a silence or an interval is noticed.
 constexpr Duration kTick = std::chrono::milliseconds{250};
-constexpr std::size_t kMostWatchers = 1024;
+constexpr std::ptrdiff_t kMostWatchers = 1024;
+constexpr std::ptrdiff_t kMostWatchersOfTenant = 64;
 constexpr std::size_t kMostWaitingApplies = 512;
 constexpr std::size_t kLongestFileName = 300;
 
@@ -87,9 +88,12 @@ void log_changes(const api::Changes& changes) {
   }
 }
 
-void Leader::watch(const CallHandle& call, const std::string& workload) {
-  if (watchers_.size() >= kMostWatchers) throw failure("the limit is {} watchers", kMostWatchers);
-  watchers_.push_back({call, workload});
+void Leader::watch(const CallHandle& call, const Caller& caller, const std::string& workload) {
+  const auto most = caller.tenant ? kMostWatchersOfTenant : kMostWatchers;
+  if (std::ranges::count(watchers_, caller.tenant, &Watcher::tenant) >= most) {
+    throw failure("the limit is {} watchers", most);
+  }
+  watchers_.push_back({call, caller.tenant, workload});
   steps.step_soon();
 }
 
@@ -131,11 +135,18 @@ void Leader::follow_sources() {
                                                  canonical_bytes(entry.second.status().spec());
   });
   for (const auto& [name, source] : sources) {
-    pollers_.try_emplace(name, loop_, source, [this, own = name](const auto& reply) {
+    const auto feed = [this, own = name](const auto& reply) {
       if (fleet.sources().contains(own)) fleet.tenants.feed(own, reply);
       steps.step_soon();
-    });
+    };
+    const auto poller =
+        pollers_.try_emplace(name, loop_, source, fleet.failing_since(name), feed).first;
+    fleet.set_failing_since(name, poller->second.status().failing_since());
   }
+}
+
+void Leader::forget_replies() {
+  for (auto& [name, poller] : pollers_) poller.forget_reply();
 }
 
 std::vector<api::QuotaSourceStatus> Leader::source_statuses() const {

@@ -25,12 +25,15 @@ class Leader {
 
   // Reads the files on another thread.
   void apply(const CallHandle& call);
-  void watch(const CallHandle& call, const std::string& workload);
+  void watch(const CallHandle& call, const Caller& caller, const std::string& workload);
+  // Their next replies count even if they are unchanged.
+  void forget_replies();
   std::vector<api::QuotaSourceStatus> source_statuses() const;
 
  private:
   struct Watcher {
     CallHandle call;
+    std::optional<std::string> tenant;
     std::string workload;
     std::string last{};  // the status that it was sent
   };

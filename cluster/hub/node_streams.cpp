@@ -42,6 +42,9 @@ void NodeStreams::dismiss(const CallHandle& call) {
 }
 
 void NodeStreams::dismiss_deleted() {
+  std::erase_if(paid_until_, [&](const auto& entry) {
+    return !fleet_.registry.members().contains(entry.first);
+  });
   std::erase_if(links_, [&](const auto& entry) {
     const bool is_deleted = fleet_.registry.with_key(entry.second.key_id) == nullptr;
     if (is_deleted) dismiss(entry.second.call);
@@ -57,9 +60,10 @@ void NodeStreams::connect(const CallHandle& call) {
     throw denied("the hub does not know this node; join it with 'allot join'");
   }
   const std::string node = member->name;
+  if (paid_until_[node] > monotonic_now() + kCredit) throw failure("this node dials too often");
   Link& link = links_[node];
   if (link.call) link.call->drop();
-  link = {call, key_id, link.paid_until};
+  link = {call, key_id};
   call->when_cancelled(mailbox_.guard([this, node, raw = call.get()] {
     if (find(node, raw) != nullptr) drop(node);
   }));
@@ -82,6 +86,12 @@ void NodeStreams::take_report(const std::string& node, const Call* call, bool is
   if (link == nullptr) return;
   const Moment now = Moment::now();
   const std::size_t size = call->request_size();
+  Instant& paid_until = paid_until_[node];
+  // It is not paused for so long that it would seem silent.
+  paid_until = std::min(std::max(paid_until, now.steady) + kPriceOfReport +
+                            kPriceOfByte * static_cast<std::int64_t>(size),
+                        now.steady + kCredit + fleet_.registry.timing().heartbeat);
+  const Duration wait = paid_until - kCredit - now.steady;
   try {
     if (size > kLargestReport) throw bad_input("a report may be {} MiB", kLargestReport >> 20);
     if (fleet_.registry.hear(node, call->request<api::NodeReport>(), is_first, now))
@@ -92,13 +102,7 @@ void NodeStreams::take_report(const std::string& node, const Call* call, bool is
     throw;
   }
   if (is_first) link->call->send(terms());
-  link->paid_until = std::max(link->paid_until, now.steady) + kPriceOfReport +
-                     kPriceOfByte * static_cast<std::int64_t>(size);
-  // It is not paused for so long that it would seem silent.
-  const Duration wait =
-      std::min(link->paid_until - kCredit - now.steady, fleet_.registry.timing().heartbeat);
   if (wait <= Duration{}) return listen(node, *link);
-  link->paid_until = now.steady + kCredit + wait;
   if (!link->pause)
     link->pause = std::make_unique<Timer>(loop_, [this, node, link] { listen(node, *link); });
   link->pause->fire_in(wait);

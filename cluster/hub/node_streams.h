@@ -22,7 +22,6 @@ class NodeStreams {
   struct Link {
     CallHandle call;
     std::string key_id;
-    Instant paid_until{};  // runs ahead of the clock while the node sends too much
     std::unique_ptr<Timer> pause{};
   };
 
@@ -37,6 +36,8 @@ class NodeStreams {
   Steps& steps_;
   Mailbox mailbox_;
   std::unordered_map<std::string, Link> links_;
+  // By node, across its streams. It runs ahead of the clock while the node sends too much.
+  std::unordered_map<std::string, Instant> paid_until_;
 };
 
 }  // namespace allot

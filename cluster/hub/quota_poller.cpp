@@ -18,13 +18,16 @@ constexpr int kNotModified = 304;
 }  // namespace
 
 QuotaPoller::QuotaPoller(EventLoop& loop, const v1::QuotaSource& source,
+                         const std::string& failing_since,
                          std::function<void(const std::vector<v1::TenantSpec>&)> feed)
     : source_(source), feed_(std::move(feed)), mailbox_(loop), timer_(loop, [this] {
+        if (std::exchange(is_reply_forgotten_, false)) etag_.clear();
         worker_.submit(
             [this, etag = etag_] { mailbox_.post([this, heard = fetch(etag)] { take(heard); }); });
       }) {
   status_.set_name(source.name());
   status_.set_state("Waiting");
+  status_.set_failing_since(failing_since);
   *status_.mutable_spec() = source;
   timer_.fire_in({});
 }

@@ -14,10 +14,11 @@ namespace allot {
 class QuotaPoller {
  public:
   // `feed` runs on the loop with each new good reply, and may refuse it.
-  QuotaPoller(EventLoop& loop, const v1::QuotaSource& source,
+  QuotaPoller(EventLoop& loop, const v1::QuotaSource& source, const std::string& failing_since,
               std::function<void(const std::vector<v1::TenantSpec>&)> feed);
   ~QuotaPoller() { client_.abort(); }
 
+  void forget_reply() { is_reply_forgotten_ = true; }
   const v1::QuotaSourceStatus& status() const { return status_; }
 
  private:
@@ -34,6 +35,7 @@ class QuotaPoller {
   std::function<void(const std::vector<v1::TenantSpec>&)> feed_;
   v1::QuotaSourceStatus status_;
   std::string etag_;  // of the last reply that was applied
+  bool is_reply_forgotten_ = false;
   Mailbox mailbox_;
   Timer timer_;
   HttpClient client_;

@@ -106,13 +106,14 @@ void get_grants(In in, const char* kind, const Grants& grants) {
 void watch_workload(In in) {
   const auto names = in.call->request<api::Names>();
   if (names.names_size() != 1) throw bad_input("name one workload to watch");
-  in.leader.watch(in.call, names.names(0));
+  in.leader.watch(in.call, in.caller, names.names(0));
 }
 
 void erase_named(In in) {
   const auto names = in.call->request<api::Names>();
   record(in, erase(in.fleet, in.caller, names, wall_now()));
   if (names.kind() == "node") in.leader.streams.dismiss_deleted();
+  if (names.kind() == "tenant") in.leader.forget_replies();
 }
 
 void rebalance_once(In in) {

@@ -62,6 +62,7 @@ class Divider {
   }
 
   void gather_held() {
+    if (goes_by_room()) layout_.rooms();
     for (const auto& [group, held] : layout_.held()) {
       if (group == Grouping::kNone) continue;
       Party party = party_of(group, layout_.room_in(group, enough_room()));
@@ -132,15 +133,19 @@ class Divider {
 
   void scout_roomiest(Count slots) {
     std::pair<Count, std::uint64_t> bar{least_to_open(), 0};
-    layout_.for_each_other_group([&](GroupId group, Count room) {
-      if (room < bar.first) return;
-      const Party party = party_of(group, room);
-      if (std::pair{room, party.lot} < bar) return;
-      unopened_.push_back(party);
+    const std::span<const Count> rooms = layout_.rooms();
+    const std::span<const std::uint64_t> hashes = layout_.grouping().hashes;
+    for (GroupId group = 0; group < rooms.size(); ++group) {
+      const Count room = rooms[group];
+      if (room < bar.first || std::pair{room, draw(layout_.placement.hash, hashes[group])} < bar ||
+          layout_.held().contains(group)) {
+        continue;
+      }
+      unopened_.push_back(party_of(group, room));
       if (std::ssize(unopened_) > 2 * slots && keep_best(slots) && unopened_.back().former == 0) {
         bar = {unopened_.back().room, unopened_.back().lot};
       }
-    });
+    }
   }
 
   bool give(std::size_t index) {

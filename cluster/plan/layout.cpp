@@ -1,6 +1,10 @@
 #include "cluster/plan/layout.h"
 
+#include <numeric>
+
 namespace allot {
+
+constexpr double kHalf = 0.5;
 
 Count most_on(const Model& model, NodeId node, const Holding& holding, const Template& replica) {
   Count most = kMostReplicas;
@@ -10,13 +14,12 @@ Count most_on(const Model& model, NodeId node, const Holding& holding, const Tem
   return std::max<Count>(most, 0);
 }
 
-Layout::Layout(const Model& all, const Placement& workload, NodeTest allowed)
+Layout::Layout(const Model& all, const Placement& workload, const std::vector<bool>* shut)
     : model(all),
       placement(workload),
       rules(workload.rules),
       grouping_(all.grouping(rules)),
-      allowed_(std::move(allowed)),
-      is_choosy_(allowed_ || !rules.spec.user().empty()) {
+      shut_(shut) {
   for (const auto& [node, holding] : placement.holdings) {
     const GroupId group = group_of(node);
     Held& held = held_[group];
@@ -43,7 +46,13 @@ const Template& Layout::template_in(GroupId group) const {
 }
 
 bool Layout::admits(NodeId node, const Template& replica) const {
-  return model.node(node).can_run(replica) && (!allowed_ || allowed_(node));
+  return (shut_ == nullptr || !(*shut_)[node]) &&
+         (replica.spec.user().empty() || model.node(node).can_run(replica));
+}
+
+Count Layout::room_on_other(NodeId node, const Template& replica) const {
+  if ((model.traits(node) & replica.traits) != replica.traits || !admits(node, replica)) return 0;
+  return std::min(most_on(model, node, {}, replica), rules.max_per_node);
 }
 
 Count Layout::room_on(NodeId node, const Template& replica) const {
@@ -60,6 +69,7 @@ Count Layout::room_on(NodeId node, const Template& replica) const {
 
 Count Layout::room_in(GroupId group, Count enough) const {
   enough = std::clamp<Count>(rules.max_per_group - planned_in(group), 0, enough);
+  if (!rooms_.empty()) return std::min(rooms_[group], enough);
   const Template& replica = template_in(group);
   Count room = 0;
   for (const NodeId node : grouping_->members(group)) {
@@ -67,6 +77,61 @@ Count Layout::room_in(GroupId group, Count enough) const {
     room += room_on(node, replica);
   }
   return std::min(room, enough);
+}
+
+// By place in the grouping, for the base template and as if the workload held nothing. Planning a
+// large fleet spends its time here, so the loops neither divide nor branch.
+std::vector<Count> Layout::rooms_for_a_stranger() const {
+  const std::span<const NodeId> nodes = grouping_->nodes;
+  const Template& replica = *rules.base;
+  const std::uint8_t traits = replica.traits;
+  std::vector<Count> rooms(nodes.size(), rules.max_per_node);
+  for (const Template::Need need : replica.needs) {
+    const std::span<const std::int64_t> column = model.free(need.column);
+    const double inverse = 1 / static_cast<double>(need.amount);
+    for (std::size_t at = 0; at < nodes.size(); ++at) {
+      const std::int64_t free = std::max<std::int64_t>(column[nodes[at]], 0);
+      // Rounded to the nearest, it is right or one too many.
+      const auto near =
+          std::min(static_cast<Count>(static_cast<double>(free) * inverse + kHalf), rooms[at]);
+      rooms[at] = near - static_cast<Count>(near * need.amount > free);
+    }
+  }
+  for (std::size_t at = 0; at < nodes.size(); ++at) {
+    if ((model.traits(nodes[at]) & traits) != traits) rooms[at] = 0;
+  }
+  for (std::size_t at = 0; (shut_ != nullptr || !replica.spec.user().empty()) && at < nodes.size();
+       ++at) {
+    if (!admits(nodes[at], replica)) rooms[at] = 0;
+  }
+  return rooms;
+}
+
+const std::vector<Count>& Layout::rooms() const {
+  if (!rooms_.empty()) return rooms_;
+  std::vector<Count> rooms = rooms_for_a_stranger();
+  for (const auto& [node, holding] : placement.holdings) {
+    if (grouping_->group_of[node] == Grouping::kNone) continue;
+    rooms[grouping_->place_of[node]] = room_on(node, *rules.base);
+  }
+  // Each group's sum takes the place of an earlier node's figure.
+  const std::vector<std::uint32_t>& starts = grouping_->starts;
+  const Count most = rules.max_per_group;
+  for (GroupId group = 0; group + 1 < starts.size(); ++group) {
+    rooms[group] = std::min(
+        std::accumulate(rooms.begin() + starts[group], rooms.begin() + starts[group + 1], Count{}),
+        most);
+  }
+  rooms.resize(grouping_->names.size());
+  for (const auto& [group, held] : held_) {
+    if (group != Grouping::kNone)
+      rooms[group] = std::clamp<Count>(most - held.planned, 0, rooms[group]);
+  }
+  for (const auto& [name, replica] : rules.overrides) {
+    const GroupId group = grouping_->find(name);
+    if (group != Grouping::kNone) rooms[group] = room_in(group, kMostReplicas);
+  }
+  return rooms_ = std::move(rooms);
 }
 
 }  // namespace allot

@@ -15,10 +15,9 @@ class Layout {
     Count sent = 0;
     std::vector<NodeId> nodes;
   };
-  using NodeTest = std::function<bool(NodeId)>;
 
-  // Nodes that `allowed` refuses have no room.
-  Layout(const Model& all, const Placement& workload, NodeTest allowed = nullptr);
+  // The nodes in `shut` have no room.
+  Layout(const Model& all, const Placement& workload, const std::vector<bool>* shut = nullptr);
 
   const Model& model;
   const Placement& placement;
@@ -35,38 +34,21 @@ class Layout {
 
   Count room_on(NodeId node, const Template& replica) const;
   // On a node where the workload has no holding.
-  Count room_on_other(NodeId node, const Template& replica) const {
-    if ((model.traits(node) & replica.traits) != replica.traits) return 0;
-    Count room = rules.max_per_node;
-    for (const auto& [column, amount] : replica.needs) {
-      const std::int64_t free = model.free(column, node);
-      if (free < amount) return 0;
-      if (free < __int128_t{amount} * room) room = free / amount;
-    }
-    return is_choosy_ && !admits(node, replica) ? 0 : room;
-  }
+  Count room_on_other(NodeId node, const Template& replica) const;
   // Counted node by node. It stops counting at `enough`, and at the group's maximum.
   Count room_in(GroupId group, Count enough) const;
-  // Calls `visit(group, room)` for each group that the workload has no holding in.
-  template <typename Visit>
-  void for_each_other_group(const Visit& visit) const {
-    for (GroupId group = 0; group < grouping_->names.size(); ++group) {
-      if (!held_.empty() && held_.contains(group)) continue;
-      const Template& replica = rules.overrides.empty() ? *rules.base : template_in(group);
-      Count room = 0;
-      for (const NodeId node : grouping_->members(group)) room += room_on_other(node, replica);
-      visit(group, std::min(room, rules.max_per_group));
-    }
-  }
+  // The same for every group, several times faster than one by one.
+  const std::vector<Count>& rooms() const;
 
  private:
   bool admits(NodeId node, const Template& replica) const;
+  std::vector<Count> rooms_for_a_stranger() const;
 
   std::shared_ptr<const Grouping> grouping_;
-  NodeTest allowed_;
-  bool is_choosy_;
+  const std::vector<bool>* shut_;
   std::unordered_map<GroupId, Held> held_;
   Count groups_in_use_ = 0;
+  mutable std::vector<Count> rooms_;
 };
 
 // How many replicas of a template a holding could come to, counting its own room as free.

@@ -80,6 +80,7 @@ void Model::count_node(NodeId id, std::int64_t sign) {
     free_[column][id] += sign * node.offer(columns_[column]);
   }
   if (node.lost) return;
+  if (!node.allocatable.empty() && !node.allocatable.contains(kPods)) without_most_pods_ += sign;
   for (const auto& [resource, amount] : node.allocatable) {
     if ((totals_[resource] += __int128_t{sign} * amount.count()) == 0) totals_.erase(resource);
   }
@@ -178,6 +179,7 @@ bool Model::is_overbooked(NodeId node) const {
 }
 
 Amount Model::fleet_allocatable(const std::string& resource) const {
+  if (resource == kPods && without_most_pods_ > 0) return Amount::unlimited();
   const auto found = totals_.find(resource);
   if (found == totals_.end()) return {};
   return Amount{static_cast<std::int64_t>(std::min<__int128_t>(found->second, kVast))};
@@ -204,6 +206,7 @@ std::shared_ptr<const Grouping> Model::grouping(const Rules& rules) const {
   }
   Grouping made;
   made.group_of.assign(nodes_.size(), Grouping::kNone);
+  made.place_of.resize(nodes_.size());
   for (const auto& [group, id] : picked) {
     if (made.names.empty() || made.names.back() != group) {
       made.names.emplace_back(group);
@@ -211,6 +214,7 @@ std::shared_ptr<const Grouping> Model::grouping(const Rules& rules) const {
       made.starts.push_back(made.nodes.size());
     }
     made.group_of[id] = made.names.size() - 1;
+    made.place_of[id] = made.nodes.size();
     made.nodes.push_back(id);
   }
   made.starts.push_back(made.nodes.size());

@@ -45,7 +45,8 @@ struct Grouping {
   std::vector<std::uint64_t> hashes;
   std::vector<std::uint32_t> starts;  // into `nodes`, with one more for the end
   std::vector<NodeId> nodes;
-  std::vector<GroupId> group_of;  // by node
+  std::vector<GroupId> group_of;        // by node
+  std::vector<std::uint32_t> place_of;  // in `nodes`, by node
 
   std::span<const NodeId> members(GroupId group) const {
     return {nodes.data() + starts[group], nodes.data() + starts[group + 1]};
@@ -91,6 +92,7 @@ class Model {
   std::uint8_t traits(NodeId node) const { return traits_[node]; }
   // Below zero while a node is overbooked.
   std::int64_t free(std::size_t column, NodeId node) const { return free_[column][node]; }
+  std::span<const std::int64_t> free(std::size_t column) const { return free_[column]; }
   bool is_overbooked(NodeId node) const;
   // Of the nodes that are not lost.
   Amount fleet_allocatable(const std::string& resource) const;
@@ -115,6 +117,7 @@ class Model {
   std::vector<std::string> columns_;
   std::vector<std::vector<std::int64_t>> free_;
   std::map<std::string, __int128_t> totals_;
+  std::int64_t without_most_pods_ = 0;  // nodes
   std::map<std::uint64_t, TemplateHandle> templates_;
   std::vector<std::int64_t> free_before_;  // of the holding that is open
   std::vector<bool> is_changed_;

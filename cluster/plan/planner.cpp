@@ -26,6 +26,12 @@ Count asked_of(const Model& model, const Placement& placement) {
   return std::min(rules.replicas * std::clamp<Count>(groups, 1, rules.max_groups), kMostReplicas);
 }
 
+// All of a node that the above depends on.
+auto standing_of(const NodeFacts& node) {
+  return std::tie(node.labels, node.online, node.lost, node.cordoned, node.runs_commands,
+                  node.users);
+}
+
 // Calls `visit(node, times)` for each node in the list.
 template <typename Visit>
 void for_each_run(std::vector<NodeId> nodes, const Visit& visit) {
@@ -71,6 +77,8 @@ bool is_edit_waiting(const Placement& placement) {
 NodeId Planner::set_node(const std::string& name, NodeFacts facts) {
   const auto known = model_.node_ids().find(name);
   if (known != model_.node_ids().end() && facts == model_.node(known->second)) return known->second;
+  have_groups_changed_ |= known == model_.node_ids().end() ||
+                          standing_of(facts) != standing_of(model_.node(known->second));
   const NodeId id = model_.set_node(name, std::move(facts));
   changed_nodes_.insert(id);
   return id;
@@ -82,6 +90,7 @@ void Planner::remove_node(NodeId node) {
     stirred_.insert(resident);
   }
   changed_nodes_.erase(node);
+  have_groups_changed_ = true;
   model_.remove_node(node);
 }
 
@@ -162,6 +171,11 @@ void Planner::plan(WallTime now) {
           holding.planned_template != rules.template_for(model_.group_name(rules, id))) {
         stirred_.insert(resident);
       }
+    }
+  }
+  if (std::exchange(have_groups_changed_, false)) {
+    for (auto& [name, placement] : model_.workloads) {
+      if (placement.rules.division == Division::kReplicate) stirred_.insert(&placement);
     }
   }
   for (const auto& [placement, time] : wake_at_) {
@@ -314,8 +328,7 @@ void Planner::settle(Placement& placement) {
   if (tenant_of(placement) != nullptr) recharge(placement, charge_of(placement));
   changes_.statuses.insert(placement.name());
 
-  if (placement.placed < placement.asked || is_edit_waiting(placement) ||
-      placement.rules.division == Division::kReplicate) {
+  if (placement.placed < placement.asked || is_edit_waiting(placement)) {
     wanting_.insert(&placement);
   } else {
     wanting_.erase(&placement);

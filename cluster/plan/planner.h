@@ -63,6 +63,7 @@ class Planner {
   std::set<Placement*> wanting_;  // planned again whenever room or quota may have appeared
   std::map<Placement*, WallTime> wake_at_;
   bool has_quota_grown_ = false;
+  bool have_groups_changed_ = false;
   Changes changes_;
 };
 

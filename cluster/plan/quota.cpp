@@ -62,7 +62,8 @@ void Tenant::configure(const api::TenantSpec& spec) {
 Resources Tenant::hard(const Model& model) const {
   Resources amounts;
   for (const auto& [resource, portion] : hard_) {
-    amounts[resource] = portion.of(model.fleet_allocatable(resource));
+    const Amount most = portion.of(model.fleet_allocatable(resource));
+    if (!most.is_unlimited()) amounts[resource] = most;
   }
   return amounts;
 }

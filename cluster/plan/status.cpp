@@ -43,6 +43,7 @@ void describe_running(const Model& model, const Placement& placement, NodeId nod
   if (const auto note = placement.notes.find(node); note != placement.notes.end()) {
     running.set_message(note->second);
   }
+  if (!model.node(node).online) running.set_message("the node is not ready");
 }
 
 void add_decisions(const Model& model, const Placement& placement, bool with_running,
@@ -85,9 +86,13 @@ api::WorkloadStatus summary_of(const Model& model, const Placement& placement) {
     rolls |= holding.is_outdated() || is_rolling(holding);
     moves |= holding.sent > holding.planned;
     starts |= here < holding.planned || (model.node(node).online && !holding.is_acknowledged());
+    if (!model.node(node).online && holding.planned > 0) {
+      status.set_message(fmt::format("it waits for {}, which is not ready", model.node(node).name));
+    }
   }
   status.set_ready(std::min<Count>(ready, status.replicas()));
-  status.set_state(rolls ? "Rolling" : moves ? "Moving" : starts ? "Starting" : "Complete");
+  const char* at_rest = status.pending() > 0 ? "Pending" : "Complete";
+  status.set_state(rolls ? "Rolling" : moves ? "Moving" : starts ? "Starting" : at_rest);
   if (const auto node = failing_node(model, placement)) {
     const auto note = placement.notes.find(*node);
     status.set_message(fmt::format("on {}: {}", model.node(*node).name,

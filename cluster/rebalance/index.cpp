@@ -90,8 +90,7 @@ bool Index::evens_load(const Layout& layout, NodeId from, NodeId to) const {
           amount_of(model.node(node).allocatable, resource, Amount{kMostReplicas});
       // Against the fleet's total, a core and a byte can be added up.
       const Amount total = std::max(model.fleet_allocatable(resource), Amount{1});
-      const double scale =
-          resource == kPods && total == Amount{1} ? real(Amount{kMostReplicas}) : real(total);
+      const double scale = total.is_unlimited() ? real(Amount{kMostReplicas}) : real(total);
       sum += real(amount) *
              (2 * real(amount_of(requested_[node], resource)) + side * real(amount)) /
              std::max(real(offered), 1.0) / scale;

@@ -7,7 +7,7 @@ namespace allot {
 namespace {
 
 bool move_one(const Model& model, const Placement& workload, Evictor& evictor) {
-  const Layout layout{model, workload, [&](NodeId node) { return evictor.may_enter(node); }};
+  const Layout layout{model, workload, &evictor.shut_nodes()};
   const auto strays = layout.held().find(Grouping::kNone);
   if (strays == layout.held().end()) return false;
   std::vector<NodeId> sources = strays->second.nodes;

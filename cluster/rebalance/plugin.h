@@ -13,7 +13,8 @@ class Evictor {
 
   virtual bool may_move(const Placement& workload) const = 0;
   virtual bool may_leave(const Placement& workload, NodeId node) const = 0;
-  virtual bool may_enter(NodeId node) const = 0;
+  // By node: whether it has had its moves.
+  virtual const std::vector<bool>& shut_nodes() const = 0;
   // Books the destination, after which the index shows the move and `layout` is out of date.
   // Returns false for a move that does not fit or is no strict improvement.
   virtual bool move(const Layout& layout, NodeId from, NodeId to, const std::string& reason) = 0;

@@ -40,7 +40,8 @@ class PolicyEvictor final : public Evictor {
         per_node_(caps.has_per_node() ? caps.per_node() : kDefaultPerNode),
         per_workload_(caps.has_per_workload() ? caps.per_workload() : kDefaultPerWorkload),
         left_(caps.has_total() ? caps.total() : kDefaultTotal),
-        by_node_(model_.node_slots()) {}
+        by_node_(model_.node_slots()),
+        shut_(model_.node_slots(), per_node_ == 0) {}
 
   void run(const Rebalancer::Profile& profile) {
     profile_ = &profile;
@@ -61,17 +62,17 @@ class PolicyEvictor final : public Evictor {
 
   bool may_leave(const Placement& workload, NodeId node) const override {
     const Holding& holding = workload.holdings.at(node);
-    return holding.planned > 0 && !holding.awaited && model_.node(node).online && may_enter(node) &&
+    return holding.planned > 0 && !holding.awaited && model_.node(node).online && !shut_[node] &&
            (profile_->min_age == Duration{} || cycle_.now - holding.since >= profile_->min_age);
   }
 
-  bool may_enter(NodeId node) const override { return by_node_[node] < per_node_; }
+  const std::vector<bool>& shut_nodes() const override { return shut_; }
 
   bool move(const Layout& layout, NodeId from, NodeId to, const std::string& reason) override {
     const Placement& workload = layout.placement;
     const Effect effect = effect_of_move(layout, from, to);
     if (effect == Effect::kWorse || !may_move(workload) || !may_leave(workload, from) ||
-        !may_enter(to)) {
+        shut_[to]) {
       return false;
     }
     const auto there = workload.holdings.find(to);
@@ -87,8 +88,7 @@ class PolicyEvictor final : public Evictor {
     cycle_.index.note_move(*workload.holdings.at(from).planned_template, from, coming, to);
     --left_;
     ++by_workload_[&workload];
-    ++by_node_[from];
-    ++by_node_[to];
+    for (const NodeId node : {from, to}) shut_[node] = ++by_node_[node] >= per_node_;
     api::Move& item = *cycle_.moves.add_items();
     item.set_workload(workload.name());
     item.set_from(model_.node(from).name);
@@ -105,6 +105,7 @@ class PolicyEvictor final : public Evictor {
   Count per_workload_;
   Count left_;
   std::vector<Count> by_node_;
+  std::vector<bool> shut_;
   std::unordered_map<const Placement*, Count> by_workload_;
 };
 

@@ -60,7 +60,7 @@ class RelieveOverusedNodes final : public Plugin {
     std::map<GroupId, std::size_t> found;
     for (const NodeId node : underused) {
       const GroupId group = layout.group_of(node);
-      if (group == Grouping::kNone || !evictor.may_enter(node)) continue;
+      if (group == Grouping::kNone || evictor.shut_nodes()[node]) continue;
       std::size_t& count = found[layout.planned_in(group) > 0 ? group : Grouping::kNone];
       const Template& replica = layout.template_in(group);
       if (count < kMostTargetsTried && layout.room_on(node, replica) > 0 &&

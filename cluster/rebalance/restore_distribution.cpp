@@ -12,8 +12,9 @@ class Step {
  public:
   Step(const Index& index, const Placement& workload, Evictor& evictor)
       : evictor_(evictor),
-        layout_(index.model, workload, [&](NodeId node) { return evictor.may_enter(node); }),
-        rules_(workload.rules) {}
+        layout_(index.model, workload, &evictor.shut_nodes()),
+        rules_(workload.rules),
+        used_(groups_in_use(layout_)) {}
 
   bool take() { return across_groups() || within_groups(); }
 
@@ -39,15 +40,15 @@ class Step {
     return fullest;
   }
 
-  // Those in use, the smallest first.
-  std::vector<GroupId> groups() const {
-    std::vector<GroupId> used;
-    for (const auto& [group, held] : layout_.held()) {
-      if (group != Grouping::kNone && held.planned > 0) used.push_back(group);
+  // The smallest first.
+  static std::vector<GroupId> groups_in_use(const Layout& layout) {
+    std::vector<std::pair<Count, GroupId>> sized;
+    for (const auto& [group, held] : layout.held()) {
+      if (group != Grouping::kNone && held.planned > 0) sized.emplace_back(held.planned, group);
     }
-    std::ranges::sort(used, {}, [&](GroupId group) {
-      return std::pair{layout_.planned_in(group), group};
-    });
+    std::ranges::sort(sized);
+    std::vector<GroupId> used(sized.size());
+    std::ranges::transform(sized, used.begin(), [](const auto& one) { return one.second; });
     return used;
   }
 
@@ -89,7 +90,7 @@ class Step {
     const GroupId target = layout_.group_of(*to);
     std::vector<std::pair<GroupId, Count>> sources;
     const Count target_weight = weight_of(target);
-    for (const GroupId group : groups()) {
+    for (const GroupId group : used_) {
       const Count weight = weight_of(group);
       if (layout_.planned_in(target) < rules_.min_per_group ||
           std::is_gt(
@@ -123,37 +124,37 @@ class Step {
         return;
       std::tie(best, best_weight, best_seat) = std::tuple{group, room + held, 2 * held + 1};
     };
-    for (const GroupId group : groups()) {
-      consider(group, layout_.room_in(group, kMostReplicas), layout_.planned_in(group));
-    }
-    if (layout_.groups_in_use() < rules_.max_groups) {
-      layout_.for_each_other_group([&](GroupId group, Count room) {
-        if (room >= rules_.min_per_group) consider(group, room, 0);
-      });
+    const std::span<const Count> rooms = layout_.rooms();
+    for (const GroupId group : used_) consider(group, rooms[group], layout_.planned_in(group));
+    Count least = std::max<Count>(rules_.min_per_group, 1);
+    for (GroupId group = 0; layout_.groups_in_use() < rules_.max_groups && group < rooms.size();
+         ++group) {
+      if (rooms[group] < least || layout_.planned_in(group) > 0) continue;
+      consider(group, rooms[group], 0);
+      least = rooms[group] + 1;
     }
     if (best == Grouping::kNone) return false;
     return move_from_surplus(next_node_in(best), [&](GroupId group) {
-      return layout_.room_in(group, kMostReplicas) + layout_.planned_in(group);
+      return rooms[group] + layout_.planned_in(group);
     });
   }
 
   bool empty_the_smallest() {
-    const std::vector<GroupId> used = groups();
-    if (used.size() < 2) return false;
-    const Count need = layout_.planned_in(used[0]);
+    if (used_.size() < 2) return false;
+    const Count need = layout_.planned_in(used_[0]);
     Count room = 0;
     std::optional<GroupId> target;
-    for (const GroupId group : std::span{used}.subspan(1)) {
+    for (const GroupId group : std::span{used_}.subspan(1)) {
       const Count here = layout_.room_in(group, need);
       room += here;
       if (here > 0) target = group;
     }
-    return room >= need && move(used[0], next_node_in(*target));
+    return room >= need && move(used_[0], next_node_in(*target));
   }
 
   bool within_groups() {
     if (rules_.by().empty()) return false;
-    return std::ranges::any_of(groups(), [&](GroupId group) {
+    return std::ranges::any_of(used_, [&](GroupId group) {
       const auto from = fullest_node_in(group);
       const auto to = from ? next_node_in(group) : std::nullopt;
       return to && layout_.placement.planned_on(*to) + 1 < layout_.placement.planned_on(*from) &&
@@ -164,6 +165,7 @@ class Step {
   Evictor& evictor_;
   Layout layout_;
   const Rules& rules_;
+  std::vector<GroupId> used_;
 };
 
 class RestoreDistribution final : public Plugin {

@@ -62,10 +62,10 @@ const TABLES = {
     title: "Workloads",
     rows: 10,
     head: ["Name", "State", "Ready", "Tenant", "Each requests", ""],
-    isWell: (one) => one.state === "Complete" && !one.pending,
+    isWell: (one) => one.state === "Complete",
     words: (one) => [one.state, one.spec.tenant, one.pending ? "Pending" : ""],
     cells: (one) => [
-      states([one.pending && one.state === "Complete" ? "Pending" : one.state]),
+      states([one.state]),
       `${count(one.ready)} of ${count(one.replicas)}`,
       one.spec.tenant,
       pairs(one.spec.requests),

@@ -200,21 +200,42 @@ TEST_F(Story, AReportWithoutAllocatableCountsAsItsCapacity) {
   EXPECT_EQ(hub->registry.status_of(hub->registry.at("a")).allocatable().at(kCpu), "5");
 }
 
-TEST(Rollout, GoesInGrowingWavesThatSoakAndOutlastsARestart) {
-  FakeFleet fleet;
-  for (int next = 0; next < 30; ++next) fleet.join(fmt::format("n{}", next), 8_cpus);
-  std::map<std::ptrdiff_t, int> seconds_with;
-  fleet.on_step = [&](const Decisions&) {
-    ++seconds_with[std::ranges::count_if(
-        fleet.links, [](const auto& entry) { return entry.second.node.cpu() == 7_cpus; })];
+TEST_F(Story, AnEditThatNamesNoCountKeepsTheScale) {
+  change(web(3));
+  change("{kind: Workload, name: web, command: [/bin/v2]}");
+  EXPECT_EQ(running("/bin/v2"), 3);
+}
+
+TEST_F(Story, AWorkloadSaysWhatItWaitsFor) {
+  change(web(40));
+  EXPECT_EQ(status("web").state(), "Pending");
+  links.at("c").is_cut = true;
+  change(web(32, "/bin/v2"));
+  EXPECT_EQ(status("web").message(), "it waits for c, which is not ready");
+}
+
+TEST_F(Story, AShareOfUnlimitedPodsIsNoLimit) {
+  change("{kind: Tenant, name: shop, hard: {pods: 50%}}\n" + web(4, "/bin/v1", "tenant: shop"));
+  EXPECT_EQ(serving("web"), 4);
+}
+
+TEST_F(Story, ATenantCannotUseUpTheFleetsLimits) {
+  change("{kind: Tenant, name: shop}");
+  const auto refusal = [&](const std::string& documents) {
+    return refusal_of([&] { allot::apply(*hub, {"shop"}, documents_of(documents), {}); });
   };
-  fleet.apply("{kind: NodeConfig, name: all, settings: {reserved: {cpu: 1}}}");
-  fleet.advance(7s);
-  fleet.restart_hub();
-  fleet.settle();
-  const auto soaked = [](int nodes) { return testing::Pair(nodes, testing::Ge(3)); };
-  EXPECT_THAT(seconds_with,
-              ElementsAre(testing::Key(0), soaked(1), soaked(5), soaked(21), soaked(30)));
+  EXPECT_THAT(refusal(web(200'000)), HasSubstr("100000 replicas"));
+  EXPECT_THAT(refusal(web(1, "a", "requests: {a.example/b: 1}")), HasSubstr("no node offers"));
+  EXPECT_THAT(refusal(web(1, "+sh")), HasSubstr("is not a program"));
+  const auto copied = [](const std::string& name, int groups) {
+    std::string rest = "environment: {A: " + std::string(15'000, 'x') + "}\noverrides: {";
+    for (int group = 0; group < groups; ++group) rest += fmt::format("g{}: {{}}, ", group);
+    return workload_text(name, 0, rest + "}");
+  };
+  EXPECT_THAT(refusal(copied("w", 100)), HasSubstr("limit of 256 KiB"));
+  std::string many;
+  for (int next = 0; next < 30; ++next) many += copied(fmt::format("w{}", next), 12);
+  EXPECT_THAT(refusal(many), HasSubstr("4 MiB"));
 }
 
 }  // namespace

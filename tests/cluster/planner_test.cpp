@@ -1,4 +1,5 @@
 #include "cluster/documents/offline.h"
+#include "cluster/plan/layout.h"
 #include "cluster/plan/status.h"
 #include "tests/harness/fake_fleet.h"
 #include "tests/harness/folder.h"
@@ -143,6 +144,18 @@ TEST(Planning, OverbooksNoNodeAndAccountsForEveryReplica) {
         }
       }
     }
+  });
+}
+
+TEST(Planning, CountsRoomExactlyAtAnySize) {
+  for_each_seed(3000, [](Dice& dice) {
+    const Amount size = dice.up_to(Amount{std::int64_t{1} << (10 + dice.below(40))}) + 1_KiB;
+    const Count fit = 1 + dice.below(900);
+    const Amount memory = size.scaled(fit + 1, 1) - (dice.flip() ? size : Amount{1});
+    const Plan plan{
+        fmt::format("{{kind: Node, name: n, allocatable: {{memory: {}}}}}\n", memory.count()) +
+        workload_text("w", 0, fmt::format("requests: {{memory: {}}}", size.count()))};
+    EXPECT_EQ(Layout(plan.planner.model(), plan.at("w")).rooms(), std::vector{fit});
   });
 }
 

@@ -1,6 +1,6 @@
 import signal
 
-from tests.harness.hub import WithFleet, config, workload
+from tests.harness.hub import WithFleet, config, readiness, workload
 from tests.harness.processes import amount, eventually
 
 
@@ -50,7 +50,7 @@ class Configs(WithFleet):
         self.assertEqual(halted["state"], "Halted")
         self.assertIn("rejected it", halted["message"])
         after = [agent.status()["bundle"]["received"] for agent in agents]
-        self.assertEqual(sum(after) - sum(before), 1)
+        self.assertEqual(sum(new > old for new, old in zip(after, before)), 1)
         self.assertEqual(set(self.cpus().values()), {"8"})
         self.hub.apply(config("all", reserving(2)))
         self.assertEqual(self.hub.rolled_out("all")["state"], "Complete")
@@ -70,6 +70,12 @@ class Configs(WithFleet):
         self.hub.apply(config("all", {"evictionHard": {"memory.available": "13Gi"}}))
         self.assertIn("rejected it", self.hub.rolled_out("all")["message"])
         self.assertGreater(amount(self.hub.items("nodes")["n1"]["allocatable"]["memory"]), 15 << 30)
+
+    def test_a_node_that_fails_while_it_takes_a_bundle_says_so(self):
+        self.join(self.hub, "n1")
+        (self.folder / "n1/root/proc/meminfo").unlink()
+        self.hub.apply(config("all", reserving(1)))
+        self.hub.until("node", "n1", lambda node: readiness(node) == "ReadingFailed")
 
     def test_an_offline_node_is_skipped_and_catches_up(self):
         away = self.join(self.hub, "a")

@@ -66,6 +66,12 @@ class Joining(WithFleet):
         result = self.try_join(self.machine("n1"), other.address, self.hub.token())
         self.assert_refused(result, 1, "the token was not sent")
 
+    def test_a_node_leaves_one_fleet_before_it_joins_another(self):
+        agent, other = self.join(self.hub, "n1"), self.start_hub(name="other")
+        self.assert_refused(self.try_join(agent, other.address, other.token()), 1, "allot leave")
+        agent.allot("leave")
+        self.assertEqual(self.try_join(agent, other.address, other.token()).code, 0)
+
     def test_a_joined_name_cannot_be_taken(self):
         self.join(self.hub, "n1", "--reserved", "cpu=1")
         result = self.try_join(

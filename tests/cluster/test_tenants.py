@@ -117,7 +117,7 @@ class Tenants(WithFleet):
                 answers(lambda: (200, '{"shop": {"hard": {"cpu": 9'), "not one whole"),
                 answers(lambda: (200, half_good), "lots"),
                 answers(lambda: (200, "[" + " " * (9 << 20) + "]"), "limit"),
-                answers(lambda: time.sleep(15) or (200, "{}"), "timed out"),
+                answers(lambda: time.sleep(15) or (200, "{}"), "Timeout"),
             }
             self.assertEqual(len(since - {""}), 1)
             self.assertEqual(heard[-1]["Authorization"], "Bearer s3cret")
@@ -126,6 +126,17 @@ class Tenants(WithFleet):
             self.hub.until("quotasource", "billing", lambda one: one["state"] == "Current")
             state["reply"] = lambda: (200, json.dumps([{"name": "bank", "hard": {"cpu": 1}}]))
             self.hub.until("quotasource", "billing", lambda _: "bank" in self.hub.items("tenants"))
-        answers(None, "onnect")
+
+            # An unchanged reply counts again once its tenant has been deleted.
+            fresh = 200, '{"bank": {"hard": {"cpu": 3}}}', ("ETag", '"b"')
+            state["reply"] = lambda: (304, "") if "If-None-Match" in heard[-1] else fresh
+            self.hub.until("tenant", "bank", lambda bank: bank["hard"] == {"cpu": "3"})
+            self.hub.do("delete", "tenant", "bank")
+            self.hub.apply(tenant("bank"))
+            self.hub.until("tenant", "bank", lambda bank: bank["hard"] == {"cpu": "3"})
+            self.assertIn("follows the QuotaSource", self.hub.apply(tenant("bank", cpu=9)))
+        since = answers(None, "onnect")
+        time.sleep(1.5)
         self.hub.stop()
-        self.assertEqual(self.hub.start().items("tenants")["shop"]["hard"]["cpu"], "2")
+        self.hub.start()
+        self.assertEqual(answers(None, "onnect"), since)

@@ -10,7 +10,7 @@ std::vector<Document> documents_of(const std::string& text) {
 
 FakeNode& FakeFleet::join(const std::string& name, Amount cpu, const Labels& labels) {
   hub->registry.join(name, "key of " + name, labels, now);
-  hub->rollouts.reconsider(name);
+  hub->rollouts.welcome(name);
   links.emplace(name, Link{FakeNode{cpu}});
   advance(std::chrono::seconds{2});
   return node(name);

@@ -58,7 +58,7 @@ class Client:
             raise AssertionError(json.dumps(self.items(kind)[name], indent=1)) from None
 
     def settled(self, name):
-        return self.until("workloads", name, lambda one: one["state"] == "Complete")
+        return self.until("workloads", name, lambda one: one["state"] in ("Complete", "Pending"))
 
     def rolled_out(self, name):
         return self.until("configs", name, lambda one: one["state"] in ("Complete", "Halted"))

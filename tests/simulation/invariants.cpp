@@ -80,12 +80,17 @@ void Invariants::check_step(const Decisions& step) {
 }
 
 void Invariants::check_rest() const {
+  for (const api::ConfigStatus& config : fleet_.hub->rollouts.statuses()) {
+    if (config.state() != "Complete" && config.state() != "Halted") {
+      throw failure("a config is not at rest: {}", to_sparse_json(config));
+    }
+  }
   for (const auto& [name, placement] : fleet_.hub->planner.model().workloads) {
     const api::WorkloadStatus status = fleet_.status(name);
     // One that is halted waits for its owner.
     if (status.state() == "Halted" && status.pending() > 0) continue;
     const Count placed = status.replicas() - status.pending();
-    if (status.state() != "Complete" ||
+    if (status.state() != (status.pending() > 0 ? "Pending" : "Complete") ||
         (placement.rules.runs() && fleet_.serving(name) != placed)) {
       throw failure("{} is not at rest, with {} serving: {}", name, fleet_.serving(name),
                     to_sparse_json(status));

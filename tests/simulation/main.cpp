@@ -85,14 +85,25 @@ class Simulation {
                     number < 2 ? "\ntenant: t" : "", number == 1 ? "" : "\ncommand: [/bin/web]")));
   }
 
+  void edit_config() {
+    const std::string name = dice_.flip() ? "reserved" : "systemReserved";
+    if (fleet_.hub->rollouts.configs().find(name) != nullptr && dice_.below(3) == 0) {
+      tell("deleting the config " + name);
+      return fleet_.hub->rollouts.change({}, {name});
+    }
+    const char* selector = dice_.flip() ? "" : "zone: z1";
+    apply(fmt::format(
+        "{{kind: NodeConfig, name: {0}, nodeSelector: {{{1}}}, settings: {{{0}: {{cpu: {2}}}}}}}",
+        name, selector, dice_.below(4)));
+  }
+
   void edit() {
     constexpr auto kActions = std::to_array({"cordon", "drain", "uncordon", "uncordon", "label"});
     const int kind = dice_.below(10);
     if (kind < 5) return edit_workload();
     if (kind == 5) return set_quota();
     if (kind == 6) {
-      return apply(fmt::format("{{kind: NodeConfig, name: c, settings: {{reserved: {{cpu: {}}}}}}}",
-                               dice_.below(4)));
+      return edit_config();
     }
     if (kind == 7) {
       tell("rebalancing " + to_sparse_json(fleet_.hub->rebalance("", Run::kForReal, fleet_.now)));

@@ -1,0 +1,106 @@
+#include <gmock/gmock.h>
+
+#include "tests/harness/fake_fleet.h"
+#include "tests/harness/random_documents.h"
+
+namespace allot {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::Each;
+using testing::ElementsAre;
+
+std::string config(const std::string& name, const std::string& key, int cpus,
+                   const std::string& rest = "") {
+  return fmt::format("{{kind: NodeConfig, name: {}, settings: {{{}: {{cpu: {}}}}}, {}}}", name, key,
+                     cpus, rest);
+}
+
+// Three nodes of 8 cpus.
+class Rollout : public testing::Test, protected FakeFleet {
+ protected:
+  Rollout() {
+    for (const char* name : {"a", "b", "c"}) join(name, 8_cpus);
+  }
+  void change(const std::string& documents) {
+    apply(documents);
+    settle();
+  }
+  std::vector<int> cpus() const {
+    std::vector<int> all;
+    for (const auto& [name, link] : links) all.push_back(link.node.cpu().count() / 1000);
+    return all;
+  }
+  std::vector<std::string> states() const {
+    std::vector<std::string> all;
+    for (const api::ConfigStatus& one : hub->rollouts.statuses()) all.push_back(one.state());
+    return all;
+  }
+};
+
+TEST_F(Rollout, GoesInGrowingWavesThatSoakAndOutlastsARestart) {
+  for (int next = 3; next < 30; ++next) join(fmt::format("n{}", next), 8_cpus);
+  std::map<std::ptrdiff_t, int> seconds_with;
+  on_step = [&](const Decisions&) { ++seconds_with[std::ranges::count(cpus(), 7)]; };
+  apply(config("all", "reserved", 1));
+  advance(7s);
+  restart_hub();
+  settle();
+  const auto soaked = [](int nodes) { return testing::Pair(nodes, testing::Ge(3)); };
+  EXPECT_THAT(seconds_with,
+              ElementsAre(testing::Key(0), soaked(1), soaked(5), soaked(21), soaked(30)));
+}
+
+TEST_F(Rollout, ANodeThatJoinsDuringAHaltGetsTheLastGoodSettingsBeforeAnyReplica) {
+  change(config("base", "reserved", 4));
+  change(config("base", "reserved", 40));
+  change(workload_text("web", 30, "requests: {cpu: 1}"));
+  restart_hub();
+  join("d", 8_cpus);
+  settle();
+  EXPECT_THAT(cpus(), Each(4));
+  for (const api::Bundle& bundle : node("d").bundles()) {
+    for (const auto& entry : bundle.entries()) EXPECT_EQ(entry.count(), 4);
+  }
+  change(config("base", "reserved", 4));
+  EXPECT_THAT(states(), ElementsAre("Complete"));
+}
+
+TEST_F(Rollout, AHaltedConfigHoldsNoOtherBack) {
+  change(config("bad", "reserved", 40));
+  change(config("good", "systemReserved", 1));
+  EXPECT_THAT(states(), ElementsAre("Halted", "Complete"));
+  EXPECT_THAT(cpus(), Each(7));
+}
+
+TEST_F(Rollout, ARefusedConfigIsTriedAgainOnlyWhenResumed) {
+  node("a").resize(2_cpus);
+  change(config("all", "reserved", 3));
+  node("a").resize(8_cpus);
+  change(workload_text("web", 3, ""));
+  EXPECT_THAT(cpus(), Each(8));
+  hub->rollouts.resume("all");
+  settle();
+  EXPECT_THAT(cpus(), Each(5));
+}
+
+TEST_F(Rollout, NodesThatArePickedLaterAreWatchedToo) {
+  for (int next = 3; next < 12; ++next) join(fmt::format("n{}", next), 8_cpus);
+  change(workload_text("web", 66, "requests: {cpu: 1}"));
+  join("idle", 8_cpus, {{"size", "small"}});
+  change(config("small", "reserved", 6, "nodeSelector: {size: small}"));
+  for (const auto& [name, link] : links) edit_node("label", name, {{"size", "small"}});
+  settle();
+  EXPECT_THAT(states(), ElementsAre("Halted"));
+  EXPECT_EQ(std::ranges::count(cpus(), 2), 5);
+}
+
+TEST_F(Rollout, HaltsAtANodeThatSpeaksButNeverAcknowledges) {
+  on_step = [&](const Decisions&) { links.at("a").down.clear(); };
+  apply(config("all", "reserved", 1));
+  advance(2min);
+  EXPECT_EQ(hub->rollouts.statuses().at(0).message(), "a does not acknowledge it");
+}
+
+}  // namespace
+}  // namespace allot
