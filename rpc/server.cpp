@@ -5,10 +5,10 @@
 #include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server_builder.h>
-#include <sys/stat.h>
 
 #include <deque>
 
+#include "rpc/listener.h"
 #include "rpc/wire.h"
 
 namespace allot {
@@ -99,22 +99,23 @@ class GrpcCall final : public Call, public std::enable_shared_from_this<GrpcCall
   bool cancelled_ = false;
 };
 
-void listen_with_tls(grpc::ServerBuilder& builder, const Endpoint& endpoint) {
-  silence_grpc();
+std::shared_ptr<grpc::ServerCredentials> set_up_tls(grpc::ServerBuilder& builder,
+                                                    const Endpoint& endpoint) {
+  prepare_grpc();
   grpc::SslServerCredentialsOptions options{GRPC_SSL_REQUEST_CLIENT_CERTIFICATE_AND_VERIFY};
   options.pem_root_certs = endpoint.tls->authority;
   // With the authority in the chain, a node that joins can check it against its token.
   options.pem_key_cert_pairs = {
       {endpoint.tls->key, endpoint.tls->certificate + endpoint.tls->authority}};
-  builder.AddListeningPort(endpoint.address, grpc::SslServerCredentials(options));
-  for (const char* off :
-       {GRPC_ARG_ALLOW_REUSEPORT, GRPC_ARG_ENABLE_CHANNELZ, GRPC_ARG_HTTP2_BDP_PROBE}) {
+  for (const char* off : {GRPC_ARG_ENABLE_CHANNELZ, GRPC_ARG_HTTP2_BDP_PROBE}) {
     builder.AddChannelArgument(off, 0);
   }
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
                              kKeepaliveMilliseconds / 4);
   builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMostCallsPerConnection);
   builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, kLongestIdleMilliseconds);
+  builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, kLongestIdleMilliseconds);
+  return grpc::SslServerCredentials(options);
 }
 
 }  // namespace
@@ -122,26 +123,29 @@ void listen_with_tls(grpc::ServerBuilder& builder, const Endpoint& endpoint) {
 class RpcServer::State {
  public:
   State(const Endpoint& endpoint, Post post, std::function<void(const CallHandle&)> handle)
-      : handle_(std::move(handle)), is_public_(endpoint.tls.has_value()) {
+      : handle_(std::move(handle)), is_public_(endpoint.tls.has_value()), listener_(endpoint) {
     grpc::ServerBuilder builder;
-    if (endpoint.tls) {
-      listen_with_tls(builder, endpoint);
-    } else {
-      builder.AddListeningPort(socket_address(endpoint.address), grpc::InsecureServerCredentials());
-    }
+    acceptor_ = builder.experimental().AddExternalConnectionAcceptor(
+        grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
+        endpoint.tls ? set_up_tls(builder, endpoint) : grpc::InsecureServerCredentials());
     builder.RegisterAsyncGenericService(&service_);
     builder.SetMaxReceiveMessageSize(kLargestRequest);
     queue_ = builder.AddCompletionQueue();
-    // The socket is born owner-only: a chmod afterwards would leave a moment to connect.
-    const mode_t mask = ::umask(0177);
     server_ = builder.BuildAndStart();
-    ::umask(mask);
-    if (!server_) throw failure("cannot listen on {}; is it in use?", endpoint.address);
+    if (!server_) throw failure("cannot serve on {}", endpoint.address);
     accept();
     pump_.emplace(*queue_, std::move(post));
+    listener_.start([this](int listener, int connection) {
+      grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters parameters;
+      parameters.listener_fd = listener;
+      parameters.fd = connection;
+      acceptor_->HandleNewConnection(&parameters);
+    });
   }
-
-  ~State() { server_->Shutdown(std::chrono::system_clock::now()); }
+  ~State() {
+    listener_.stop();
+    server_->Shutdown(std::chrono::system_clock::now());
+  }
 
  private:
   void accept() {
@@ -163,6 +167,7 @@ class RpcServer::State {
   }
 
   void begin(const CallHandle& call) {
+    listener_.note_call();
     if (is_public_ && call->peer().empty()) strangers_.push_back(call);
     if (strangers_.size() > kMostStrangers) {
       if (const CallHandle oldest = strangers_.front().lock()) oldest->drop();
@@ -176,6 +181,8 @@ class RpcServer::State {
 
   std::function<void(const CallHandle&)> handle_;
   bool is_public_;
+  Listener listener_;
+  std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor_;
   std::deque<std::weak_ptr<Call>> strangers_;
   grpc::AsyncGenericService service_;
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;

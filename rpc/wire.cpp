@@ -1,8 +1,10 @@
 #include "rpc/wire.h"
 
+#include <absl/synchronization/mutex.h>
 #include <grpc/support/log.h>
 #include <grpcpp/create_channel.h>
-#include <sys/un.h>
+
+#include "rpc/listener.h"
 
 namespace allot {
 
@@ -54,14 +56,15 @@ void throw_status(const grpc::Status& status, const std::string& address) {
   }
 }
 
-void silence_grpc() {
+void prepare_grpc() {
+  // Debian's Abseil tracks the order of all locks, at a cost that grows with the connections.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  // gRPC's own log repeats, on stderr, what its callers are told.
   gpr_set_log_function([](gpr_log_func_args* /*line*/) {});
 }
 
-std::string socket_address(const std::string& path) {
-  if (path.size() >= sizeof(sockaddr_un::sun_path)) {
-    throw bad_input("{} is too long for a socket; choose a shorter --run-dir", path);
-  }
+static std::string socket_address(const std::string& path) {
+  check_socket_path(path);
   // The address is a URI.
   std::string address = "unix:";
   for (const unsigned char letter : path) address += fmt::format("%{:02X}", letter);
@@ -78,7 +81,7 @@ std::shared_ptr<grpc::Channel> open_channel(const Endpoint& endpoint, Duration c
     return grpc::CreateCustomChannel(socket_address(endpoint.address),
                                      grpc::InsecureChannelCredentials(), arguments);
   }
-  silence_grpc();
+  prepare_grpc();
   arguments.SetSslTargetNameOverride(kHubServerName);
   for (const char* off : {GRPC_ARG_ENABLE_HTTP_PROXY, GRPC_ARG_ENABLE_RETRIES,
                           GRPC_ARG_ENABLE_CHANNELZ, GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA}) {

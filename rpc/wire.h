@@ -24,9 +24,8 @@ grpc::Status to_status(const Error& error);
 // Throws the Error, or the Unreachable, that a failed call to `address` comes to.
 [[noreturn]] void throw_status(const grpc::Status& status, const std::string& address);
 
-// gRPC's own log repeats, on stderr, what its callers are told.
-void silence_grpc();
-std::string socket_address(const std::string& path);
+// Before any use over the network.
+void prepare_grpc();
 std::shared_ptr<grpc::Channel> open_channel(const Endpoint& endpoint, Duration connect_within);
 
 // What to do when an operation completes. The completion queue owns it until then.

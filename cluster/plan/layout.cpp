@@ -4,7 +4,8 @@
 
 namespace allot {
 
-constexpr double kHalf = 0.5;
+// Far above the error in a quotient of two doubles, and below one.
+constexpr double kSlack = 0.25;
 
 Count most_on(const Model& model, NodeId node, const Holding& holding, const Template& replica) {
   Count most = kMostReplicas;
@@ -87,15 +88,16 @@ std::vector<Count> Layout::rooms_for_a_stranger() const {
   const std::uint8_t traits = replica.traits;
   std::vector<Count> rooms(nodes.size(), rules.max_per_node);
   for (const Template::Need need : replica.needs) {
-    const std::span<const std::int64_t> column = model.free(need.column);
+    const std::int64_t* column = model.free(need.column).data();
     const double inverse = 1 / static_cast<double>(need.amount);
-    for (std::size_t at = 0; at < nodes.size(); ++at) {
-      const std::int64_t free = std::max<std::int64_t>(column[nodes[at]], 0);
-      // Rounded to the nearest, it is right or one too many.
-      const auto near =
-          std::min(static_cast<Count>(static_cast<double>(free) * inverse + kHalf), rooms[at]);
-      rooms[at] = near - static_cast<Count>(near * need.amount > free);
-    }
+    const auto fit = [=](NodeId node, Count room) {
+      const std::int64_t free = std::max<std::int64_t>(column[node], 0);
+      // It is right or one too many.
+      const Count near =
+          std::min(static_cast<Count>(static_cast<double>(free) * inverse + kSlack), room);
+      return near - static_cast<Count>(near * need.amount > free);
+    };
+    std::transform(nodes.begin(), nodes.end(), rooms.begin(), rooms.begin(), fit);
   }
   for (std::size_t at = 0; at < nodes.size(); ++at) {
     if ((model.traits(nodes[at]) & traits) != traits) rooms[at] = 0;

@@ -69,11 +69,11 @@ def hub_scale():
             began = time.monotonic()
             hub.stop(signal.SIGKILL)
             hub.start()
-            eventually(lambda: swarm.tally["connected"] < count, every=0.01)
+            eventually(lambda: swarm.count("connected") < count / 2, every=0.01)
             back = swarm.until("connected", count) - began
             print(
                 f"{count} nodes: {cores:.3f} cores, {memory} MiB, a change in {change:.2f} s, back in"
-                f" {back:.1f} s; the page in {shown:.2f} s, filtered in {filtered:.2f} s"
+                f" {back:.1f} s, for {cpu_seconds(hub.process):.0f} s of the hub's; the page in {shown:.2f} s, filtered in {filtered:.2f} s"
             )
 
 

@@ -1,6 +1,6 @@
 // Many nodes in one process, each with its own key and TLS connection, and the agent's own link.
-// Usage: swarm ADMIN-CONF TOKEN COUNT [flood]. With "flood" the first one reports without pause.
-// Whenever they change it prints how many are connected, have settings, and their replicas.
+// Usage: swarm ADMIN-CONF TOKEN FIRST COUNT [flood]. With "flood" the first one reports without
+// pause. Whenever they change it prints how many are connected, have settings, and their replicas.
 
 #include <fmt/format.h>
 #include <sys/resource.h>
@@ -61,13 +61,14 @@ class SimulatedNode {
   HubLink link_;
 };
 
-std::vector<TlsIdentity> join_all(const api::Context& hub, const std::string& token, int count) {
+std::vector<TlsIdentity> join_all(const api::Context& hub, const std::string& token, int number,
+                                  int count) {
   std::vector<TlsIdentity> identities(count, {hub.authority()});
   const auto join_from = [&](int first) {
     for (int next = first; next < count; next += kJoiningAtOnce) {
       api::JoinRequest request;
       request.set_token(token);
-      request.set_name(fmt::format("n{:05}", next));
+      request.set_name(fmt::format("n{:05}", number + next));
       (*request.mutable_labels())["cluster"] = fmt::format("c{}", next % 20);
       request.set_signing_request(signing_request(identities[next].key = new_key()));
       api::Certificate reply;
@@ -105,13 +106,14 @@ int run(const std::vector<std::string>& words) {
   ::setrlimit(RLIMIT_NOFILE, &files);
   api::Context hub;
   from_json(read_file(words.at(0)), hub);
-  std::vector<TlsIdentity> identities = join_all(hub, words.at(1), std::stoi(words.at(2)));
+  std::vector<TlsIdentity> identities =
+      join_all(hub, words.at(1), std::stoi(words.at(2)), std::stoi(words.at(3)));
 
   EventLoop loop;
   Dialer dialer{[&](Action action) { loop.post(std::move(action)); }};
   std::unique_ptr<Stream> flood;
   api::NodeReport noise;
-  if (words.size() > 3) {
+  if (words.size() > 4) {
     flood = dialer.dial(
         {hub.hubs(0), identities[0]}, "/allot.v1.Hub/Connect", [](const auto&) {},
         [](const auto&) {});

@@ -1,6 +1,11 @@
+import contextlib
+import os
+import resource
 import signal
+import socket
 
 from tests.harness.hub import WithFleet, config, workload
+from tests.harness.processes import eventually
 from tests.harness.swarm import Swarm
 
 
@@ -15,7 +20,7 @@ class Crowds(WithFleet):
         agent.await_allocatable("cpu", "7")
 
         # Far more is sent to the stalled ones than their connections hold.
-        swarm.process.send_signal(signal.SIGSTOP)
+        swarm.send_signal(signal.SIGSTOP)
         large = {
             "requests": {},
             "environment": {"A": "x" * 15_000},
@@ -25,5 +30,21 @@ class Crowds(WithFleet):
             hub.apply(*(workload(f"w{round}-{n}", 1, **large) for n in range(20)))
         hub.apply(config("one", {"reserved": {"cpu": 2}}, nodeNames=["real"]))
         agent.await_allocatable("cpu", "6")
-        swarm.process.send_signal(signal.SIGCONT)
+        swarm.send_signal(signal.SIGCONT)
         swarm.until("replicas", 19 * 200, seconds=90)
+
+    def test_a_hub_and_an_agent_answer_again_after_running_out_of_descriptors(self):
+        hub = self.start_hub()
+        agent = self.join(hub, "n1")
+        (path,) = agent.run_dir.glob("*.sock")
+        for process, family, address in [
+            (hub.process, socket.AF_INET, ("127.0.0.1", hub.port)),
+            (agent.process, socket.AF_UNIX, str(path)),
+        ]:
+            resource.prlimit(process.pid, resource.RLIMIT_NOFILE, (64, 64))
+            with contextlib.ExitStack() as crowd:
+                for _ in range(100):
+                    crowd.enter_context(socket.socket(family)).connect(address)
+                eventually(lambda: len(os.listdir(f"/proc/{process.pid}/fd")) >= 64)
+        eventually(lambda: agent.allot("set", "--allocatable", "cpu=3").code == 0)
+        hub.until("node", "n1", lambda node: node["allocatable"]["cpu"] == "3")

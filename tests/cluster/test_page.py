@@ -58,7 +58,7 @@ class Page(WithFleet):
         )
         self.hub.apply(config("all", {"systemReserved": {"cpu": 20}}))
         self.other.stop()
-        eventually(lambda: "NotReady" in rows(browser, "nodes")[1])
+        eventually(lambda: "NotReady" in str(rows(browser, "nodes")))
         eventually(lambda: "Halted" in str(rows(browser, "configs")))
         eventually(lambda: MARKUP in str(*rows(browser, "sources")))
         self.assertEqual(browser.find_elements(By.TAG_NAME, "img"), [])

@@ -9,28 +9,43 @@ from tests.harness.processes import BIN, eventually
 
 
 class Swarm:
-    def __init__(self, hub, count, *words):
-        command = [BIN / "swarm", hub.context, hub.token(), str(count), *words]
-        self.process = subprocess.Popen(command, stdout=subprocess.PIPE)
-        self.tally = {}
-        self.reader = threading.Thread(target=self.follow, daemon=True)
-        self.reader.start()
+    """The nodes' side of TLS costs more than the hub's, so they are split over two processes."""
 
-    def follow(self):
-        for line in self.process.stdout:
-            self.tally = json.loads(line)
+    def __init__(self, hub, count, *words):
+        command = BIN / "swarm", hub.context, hub.token()
+        self.processes = [
+            subprocess.Popen([*command, *map(str, part)], stdout=subprocess.PIPE)
+            for part in [(0, count // 2, *words), (count // 2, count - count // 2)]
+        ]
+        self.tallies = {}
+        self.readers = [threading.Thread(target=self.follow, args=[one]) for one in self.processes]
+        for reader in self.readers:
+            reader.start()
+
+    def follow(self, process):
+        with process.stdout:
+            for line in process.stdout:
+                self.tallies[process.pid] = json.loads(line)
+
+    def count(self, name):
+        """Of "connected", "configured" or "replicas"."""
+        assert all(one.poll() is None for one in self.processes), "the swarm has failed"
+        return sum(tally[name] for tally in list(self.tallies.values()))
 
     def until(self, name, count, seconds=600):
-        """The monotonic time at which "connected", "configured" or "replicas" came to a count."""
-        eventually(lambda: self.tally.get(name) == count or self.process.poll(), seconds, 0.01)
-        assert self.process.poll() is None, "the swarm has failed"
+        """The monotonic time at which it came to a count."""
+        eventually(lambda: self.count(name) == count, seconds, 0.01)
         return time.monotonic()
+
+    def send_signal(self, number):
+        for process in self.processes:
+            process.send_signal(number)
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
-        self.process.kill()
-        self.process.wait()
-        self.reader.join()
-        self.process.stdout.close()
+        for process, reader in zip(self.processes, self.readers):
+            process.kill()
+            process.wait()
+            reader.join()
