@@ -4,6 +4,7 @@
 
 #include <future>
 
+#include "cluster/store/etcd_gateway.h"
 #include "cluster/store/store.h"
 #include "tests/harness/folder.h"
 
@@ -70,6 +71,20 @@ TEST_P(AnyStore, ShowsALargeWriteWholeOrNotAtAll) {
     for (const auto& [key, value] : seen) ASSERT_EQ(value[0], letter) << key;
   }
   writing.get();
+}
+
+TEST(EtcdStore, RefusesAWriterThatHasNotNoticedItsSuccessor) {
+  const EtcdSettings settings{{etcd_url}, "/fenced"};
+  const auto first = open_etcd_store(settings);
+  const auto second = open_etcd_store(settings);
+  ASSERT_EQ(first->claim("first"), std::nullopt);
+  etcd::Range leader;
+  leader.set_key("/fenced/leader");
+  EtcdGateway{settings, std::chrono::seconds{30}}.call("kv/deleterange", leader, {});
+  ASSERT_EQ(second->claim("second"), std::nullopt);
+  EXPECT_TRUE(first->leads());
+  EXPECT_EQ(refusal_of([&] { first->write({{"a", "late"}}); }), "this hub no longer leads");
+  EXPECT_EQ(second->read_all(), Records{});
 }
 
 INSTANTIATE_TEST_SUITE_P(Stores, AnyStore, testing::Values("sqlite", "etcd"));

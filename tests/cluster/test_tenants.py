@@ -86,6 +86,10 @@ class Tenants(WithFleet):
         self.hub.do("context", "revoke", *self.hub.items("contexts"))
         self.assert_refused(shop.allot("get", "workloads"), 1, "revoked")
 
+    def test_a_source_with_an_unknown_certificate_is_not_believed(self):
+        self.hub.apply({"kind": "QuotaSource", "name": "q", "url": f"https://{self.hub.address}/"})
+        self.hub.until("quotasource", "q", lambda one: "certificate" in one["message"])
+
     def test_quotas_follow_a_source_and_outlast_its_faults(self):
         state = {
             "reply": lambda: (200, '{"shop": {"hard": {"cpu": 2, "mem": 2048}}}', ("ETag", '"a"'))
