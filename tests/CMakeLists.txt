@@ -26,3 +26,12 @@ target_link_options(hog PRIVATE -static -fno-sanitize=all)
 
 add_executable(decision_bench bench/decision.cpp)
 target_link_libraries(decision_bench allot_agent benchmark::benchmark_main)
+
+# Only the sources that parse, so that CI need not compile the rest a second time.
+if(ALLOT_FUZZ)
+  file(GLOB parsers CONFIGURE_DEPENDS fuzz/*.cpp ../cluster/documents/*.cpp ../cluster/plan/*.cpp
+       ../cluster/rebalance/*.cpp)
+  add_executable(fuzz ${parsers} ../agent/outer/figures.cpp ../agent/workloads/booking.cpp
+                 ../reporters/kubernetes/kubeconfig.cpp ../systemd/properties.cpp ../systemd/unit_files.cpp)
+  target_link_libraries(fuzz allot_cgroups allot_settings allot_tls -fsanitize=fuzzer)
+endif()

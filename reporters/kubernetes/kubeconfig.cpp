@@ -18,8 +18,8 @@ std::string text_of(const YamlNode& parent, std::string_view key) {
 
 class Kubeconfig {
  public:
-  explicit Kubeconfig(const std::string& path)
-      : path_(path), documents_(parse_yaml(read_file(path, kLargestYamlFile), path)) {
+  Kubeconfig(const std::string& text, const std::string& path, const FileReader& read)
+      : path_(path), read_(read), documents_(parse_yaml(text, path)) {
     if (documents_.empty() || documents_[0].find("clusters") == nullptr) {
       throw bad_input("{} lists no clusters, so it is not a kubeconfig", path);
     }
@@ -98,8 +98,7 @@ class Kubeconfig {
   std::string read_named(const YamlNode& parent, const std::string& key) const {
     const std::string file = text_of(parent, key);
     try {
-      return read_file(file.starts_with('/') ? file : fmt::format("{}/{}", parent_of(path_), file),
-                       std::size_t{1} << 20);
+      return read_(file.starts_with('/') ? file : fmt::format("{}/{}", parent_of(path_), file));
     } catch (const Error&) {
       throw bad_input("{}:{}: {} must name a readable file of up to 1 MiB", path_,
                       parent.find(key)->line, key);
@@ -107,14 +106,22 @@ class Kubeconfig {
   }
 
   std::string path_;
+  const FileReader& read_;
   std::vector<YamlNode> documents_;
 };
 
 }  // namespace
 
+ClusterAccess parse_kubeconfig(const std::string& text, const std::string& path,
+                               const FileReader& read) {
+  return Kubeconfig{text, path, read}.access();
+}
+
 ClusterAccess read_kubeconfig(const std::string& path) {
   try {
-    return Kubeconfig{path}.access();
+    return parse_kubeconfig(read_file(path, kLargestYamlFile), path, [](const std::string& named) {
+      return read_file(named, std::size_t{1} << 20);
+    });
   } catch (const Error& error) {
     throw Error(Fault::kBadInput, error.what());  // A file that cannot be read is bad settings too.
   }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "http/client.h"
 
 namespace allot {
@@ -10,7 +12,11 @@ struct ClusterAccess {
   TlsIdentity tls;
 };
 
+using FileReader = std::function<std::string(const std::string& path)>;
+
 // The current context, with the files that it names read in. No error shows a credential.
+ClusterAccess parse_kubeconfig(const std::string& text, const std::string& path,
+                               const FileReader& read);
 ClusterAccess read_kubeconfig(const std::string& path);
 
 }  // namespace allot

@@ -8,12 +8,11 @@ import time
 from pathlib import Path
 from statistics import median, quantiles
 
-import grpc
-
 from examples import outer_agent
 from tests.bench.evictions import compare_delays, compare_victims
 from tests.bench.fleet import hub_scale, placement, planning
 from tests.harness.agent import WithFolder
+from tests.harness.calls import to_agent
 from tests.harness.processes import BIN, MiB, amount, eventually, run
 from tests.vm import node as machine
 from tests.vm.kubelet import NAME, Kubelet
@@ -63,17 +62,6 @@ def footprint(node):
     node.shell("systemctl stop systemd-oomd.socket systemd-oomd earlyoom")
     node.shell("systemctl set-property --runtime allot.slice ManagedOOMMemoryPressure=auto")
     kubelet().stop()
-
-
-def connect(socket):
-    return grpc.insecure_channel(f"unix:{socket}", [("grpc.default_authority", "localhost")])
-
-
-def channel_to(node):
-    socket = node.folder / f"allotd-{time.monotonic_ns()}.sock"
-    node.tunnel("-L", f"{socket}:/run/allot/allotd.sock")
-    eventually(socket.exists)
-    return connect(socket)
 
 
 def set_memory(channel, mebibytes):
@@ -131,7 +119,7 @@ def changes(node):
     )
     node.restart("kubeconfig: /etc/allot/own\nkubeOwnNode: true\nnodeName: own")
     node.await_reason("KubernetesReported", "")
-    with channel_to(node) as channel:
+    with to_agent(node.socket()) as channel:
         time_changes(
             node,
             "allot, Set",
@@ -194,7 +182,7 @@ def soak(_):
     case = WithFolder()
     case.setUp()
     agent = case.agent()
-    with connect(agent.run_dir / "allotd.sock") as channel:
+    with to_agent(agent.run_dir / "allotd.sock") as channel:
         last = change_often(channel, 10_000, Path(f"/proc/{agent.process.pid}/status").read_text)
     print(f"the last is reported: {amount(agent.status()['allocatable']['memory']) == last}")
     case.doCleanups()
@@ -202,7 +190,7 @@ def soak(_):
 
 def enforced_soak(node):
     """Fewer, since each takes a tenth of a second under emulation."""
-    with channel_to(node) as channel:
+    with to_agent(node.socket()) as channel:
         last = change_often(channel, 1000, lambda: node.read(f"/proc/{node.agent()}/status"))
     node.await_kernel("memory.high", last)
     print("the last is in force")

@@ -219,6 +219,17 @@ TEST_F(Story, AShareOfUnlimitedPodsIsNoLimit) {
   EXPECT_EQ(serving("web"), 4);
 }
 
+TEST(Registry, TakesFiftyThousandNodesAndNoMore) {
+  FakeFleet fleet;
+  const auto join = [&](int number) {
+    const std::string name = fmt::format("n{}", number);
+    return refusal_of([&] { fleet.hub->registry.join(name, name, {}, fleet.now); });
+  };
+  for (int number = 0; number < 100'000; ++number) {
+    ASSERT_EQ(join(number), number < 50'000 ? "" : "the limit is 50000 nodes");
+  }
+}
+
 TEST_F(Story, ATenantCannotUseUpTheFleetsLimits) {
   change("{kind: Tenant, name: shop}");
   const auto refusal = [&](const std::string& documents) {

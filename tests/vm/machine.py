@@ -75,6 +75,9 @@ class Machine:
 
     def reboot(self):
         self.shell("sync")
+        self.cut_power()
+
+    def cut_power(self):
         self.disconnect()
         self.monitor("system_reset")
         self.connect()

@@ -30,6 +30,13 @@ class Node(Machine):
         self.upload(BIN / "hog", "/usr/local/bin/hog")
         self.shell(f"dpkg -i {upload_package(self, 'allot')}")
 
+    def socket(self):
+        """A socket on the host that leads to the agent's."""
+        socket = self.folder / f"allotd-{time.monotonic_ns()}.sock"
+        self.tunnel("-L", f"{socket}:/run/allot/allotd.sock")
+        eventually(socket.exists)
+        return socket
+
     def status(self):
         return json.loads(self.read("/run/allot/status.json"))
 

@@ -127,6 +127,8 @@ class HubPackage(Story):
         self.afterwards("allot leave; dpkg --purge allot-hub")
         node.shell(f"dpkg -i {upload_package(node, 'allot-hub')}")
         self.assertNotEqual(node.shell("ps -o uid= -C allot-hub").out.strip(), "0")
+        for unit, worst in ("allot-hub", 15), ("allotd", 35):  # in tenths of an exposure level
+            node.shell(f"systemd-analyze security --threshold {worst} {unit}")
         node.shell("allot token create | allot join 127.0.0.1:7443 --token-file -")
         node.shell("allot-hub backup /root/backup; systemctl stop allot-hub")
         node.shell("rm /var/lib/allot-hub/hub.db*; allot-hub restore /root/backup")

@@ -1,0 +1,151 @@
+#include "agent/outer/figures.h"
+#include "agent/workloads/booking.h"
+#include "cgroups/cgroup.h"
+#include "cgroups/machine.h"
+#include "cgroups/mounts.h"
+#include "errors/error.h"
+#include "files/files.h"
+#include "reporters/kubernetes/kubeconfig.h"
+#include "resources/portion.h"
+#include "settings/command_line.h"
+#include "settings/counted.h"
+#include "settings/documents.h"
+#include "settings/keys.h"
+#include "settings/values.h"
+#include "systemd/unit_files.h"
+#include "tests/fuzz/parsers.h"
+#include "text/words.h"
+#include "tls/join_token.h"
+
+namespace allot::fuzz {
+namespace {
+
+template <typename Step>
+auto unless_refused(const Step& step) -> std::optional<decltype(step())> {
+  try {
+    return step();
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+template <typename Parse, typename Format = std::identity>
+void check_round_trip(const std::string& text, const Parse& parse, const Format& format = {}) {
+  const auto value = unless_refused([&] { return parse(text); });
+  if (value && unless_refused([&] { return parse(format(*value)); }) != value) {
+    throw std::logic_error(quote(text) + " does not come back from " + quote(format(*value)));
+  }
+}
+
+// Some parsers take a path. Their input goes under the current folder.
+void as_file(const std::string& path, const std::string& text) {
+  make_folder(parent_of(path));
+  replace_file(path, text, Survives::kCrash);
+}
+
+void check_allocation(const Assignments& assignments) {
+  const Settings settings = build_settings(assignments);
+  Capacity machine{.cpus = {0, 1, 2, 3}};
+  for (const auto& [name, amount] :
+       parse_resources("cpu=4,memory=8Gi,pid=32768,ephemeral-storage=100G,hugepages-2Mi=1Gi")) {
+    machine.resources[name] = {amount, "test"};
+  }
+  for (const auto& [name, share] :
+       allocate(settings.policy, as_counted(machine, settings)).shares) {
+    if (share.allocatable.value > share.capacity.value) {
+      throw std::logic_error("more " + name + " is allocatable than there is");
+    }
+  }
+}
+
+}  // namespace
+
+void values(const std::string& text) {
+  for (const char* name : {kCpu, kMemory, kPid, "example.com/gpu"}) {
+    check_round_trip(
+        text, [&](const std::string& one) { return parse_amount(name, one); },
+        [&](Amount amount) { return format_amount(name, amount); });
+    unless_refused([&] { return Portion::parse(name, text).of(8_GiB); });
+  }
+  check_round_trip(text, parse_resources, format_resources);
+  check_round_trip(text, parse_cpu_set, format_cpu_set);
+  for (const auto parse :
+       {parse_resource_name, parse_signal_name, parse_unit_cgroup, parse_workload_slice,
+        parse_node_name, parse_label_name, parse_label_value, parse_path, parse_file_or_url,
+        parse_address, parse_user_name, parse_resource_prefix}) {
+    check_round_trip(text, parse);
+  }
+  check_round_trip(text, [](const std::string& one) { return JoinToken::parse(one).text(); });
+  unless_refused([&] { return format_duration(parse_duration(text)); });
+  unless_refused([&] { return parse_stop_grace(text); });
+  unless_refused([&] { return parse_hosts(text); });
+  unless_refused([&] { return Threshold::parse(kMemoryAvailable, text).of(8_GiB); });
+  check_program(text);
+}
+
+void flags(const std::string& text) {
+  Syntax syntax{"fuzz", "[WORD...]", "", {}};
+  std::map<std::string, const Key*> keys;
+  for (const Key& key : all_keys()) {
+    keys[std::string(key.flag)] = &key;
+    syntax.flags.push_back({std::string(key.flag), "VALUE", "", key.shape == Shape::kSwitch});
+  }
+  const auto words = split(text, "\n");
+  const Arguments arguments{syntax, {words.begin(), words.end()}};
+  Assignments assignments;
+  for (const auto& [flag, value] : arguments.flags()) {
+    if (!keys.contains(flag)) continue;
+    std::ranges::copy(assignments_from_text(*keys[flag], value, flag),
+                      std::back_inserter(assignments));
+  }
+  check_allocation(assignments);
+}
+
+void settings_file(const std::string& text) {
+  Assignments assignments;
+  read_documents(text, "file", assignments);
+  check_allocation(assignments);
+}
+
+void kubeconfig(const std::string& text) { parse_kubeconfig(text, "file", std::identity{}); }
+
+void outer_figure(const std::string& text) {
+  check_round_trip(text, parse_figure, [](const Resources& one) { return format_resources(one); });
+  unless_refused([&] { return parse_mesos_resources(text); });
+  parse_mesos_state(text);
+}
+
+void kernel_files(const std::string& text) {
+  const auto mounts = parse_mountinfo(text);
+  find_hierarchy(mounts, kMemory);
+  locate_cgroup(mounts, kCpu, cgroup_of(text, kCpu).value_or("/a"));
+  unless_refused([&] { return parse_meminfo(text); });
+  unless_refused([&] { return parse_memory_use(1_GiB, text, 1_MiB); });
+  for (const char* name :
+       {"cpu.max", "cpu.stat", "memory.max", "memory.pressure", "cgroup.events"}) {
+    as_file(std::string("./cgroup/") + name, text);
+  }
+  const Cgroup cgroup{"./cgroup"};
+  unless_refused([&] { return cgroup.cpu_quota(); });
+  unless_refused([&] { return cgroup.cpu_time(); });
+  unless_refused([&] { return cgroup.memory_limit(); });
+  unless_refused([&] { return cgroup.memory_stall("full"); });
+  unless_refused([&] { return cgroup.is_populated(); });
+  as_file("./proc/stat", text);
+  as_file("./proc/loadavg", text);
+  unless_refused([] { return Machine{"."}.cpu_time(); });
+  Machine{"."}.tasks();
+}
+
+void unit_file(const std::string& text) {
+  for (const auto& [key, value] : parse_unit_file(text)) {
+    const auto property = find_property(key);
+    const auto limit =
+        property ? parse_limit(*property, value, {8_GiB, Amount{4096}}) : std::nullopt;
+    if (limit) format_limit(*property, *limit);
+  }
+  as_file(transient_unit_file(".", "allot-run-a.service"), text);
+  if (const auto booking = read_booking(".", "allot-run-a.service")) describe_booking(*booking);
+}
+
+}  // namespace allot::fuzz

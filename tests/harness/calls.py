@@ -1,0 +1,24 @@
+"""Calls to an agent's or a hub's gRPC service."""
+
+import importlib
+
+import grpc
+
+from examples import outer_agent
+
+agent_api = outer_agent.agent
+hub_api = importlib.import_module("api.hub_pb2")
+bundle_api = importlib.import_module("api.bundle_pb2")
+# Or channels to one address would share a connection.
+OWN_CONNECTION = "grpc.use_local_subchannel_pool", 1
+
+
+def to_agent(socket):
+    options = [("grpc.default_authority", "localhost"), OWN_CONNECTION]
+    return grpc.insecure_channel(f"unix:{socket}", options)
+
+
+def to_hub(address, context):
+    pems = (context[name].encode() for name in ("authority", "key", "certificate"))
+    options = [("grpc.ssl_target_name_override", "allot-hub"), OWN_CONNECTION]
+    return grpc.secure_channel(address, grpc.ssl_channel_credentials(*pems), options)
