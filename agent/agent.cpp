@@ -84,6 +84,7 @@ Agent::Agent(EventLoop& loop, const Arguments& arguments, const Places& places)
   order_warden();
   sample();
   desk_.start();
+  envoy_.start();
   tick_.fire_in(kFirstTick);
 }
 
@@ -224,9 +225,13 @@ void Agent::enforce() {
     warden_.look(Warden::Scan::kNow);
     return std::pair{warden_.judge().memory_peak(), warden_.pinned_cache()};
   };
+  const auto task_peak = [this] {
+    warden_.look(Warden::Scan::kNow);
+    return std::max(warden_.judge().task_peak(), warden_.readings().slice_tasks.value_or(Amount{}));
+  };
   const Load load{amount_of(total_requests(warden_.judge().workloads()), kMemory),
                   desk_.is_eviction_due() && !desk_.settings().eviction.dry_run,
-                  warden_.wants_tripwire(), measure};
+                  warden_.wants_tripwire(), measure, task_peak};
   hold_ = hold(desk_.settings(), allocation_, load, survey_.machine(), ledger_, *enforcer_);
   for (const auto& [cgroup, limits] : hold_.in_kernel) {
     limit_writes_.add(survey_.machine().cgroup(cgroup).folder());
@@ -235,16 +240,14 @@ void Agent::enforce() {
 }
 
 EvictionRules Agent::rules_for(const Settings& settings, const Allocation& allocation) const {
-  const Resources allocatable = allocation.allocatable();
   EvictionRules rules{allocation.eviction_hard, settings.eviction};
   if (!governs()) return rules;
   if (hold_.slice == measured_slice()) {
     rules.memory_line = hold_.line;
     rules.memory_gap = hold_.limit - hold_.line.value_or(Amount{});
+    rules.most_tasks = hold_.most_tasks;
   }
-  const Amount tasks = amount_of(allocatable, kPid);
-  if (!tasks.is_zero()) rules.most_tasks = tasks;
-  if (desk_.is_eviction_due()) rules.must_fit = allocatable;
+  if (desk_.is_eviction_due()) rules.must_fit = allocation.allocatable();
   // A line that hugs the work squeezes its cache, and that must not become a reason to evict.
   if (is_line_held()) rules.settings.stall_percent = 0;
   return rules;

@@ -57,6 +57,18 @@ void SettingsDesk::check_fit(const Layers& next, const Layers& than) {
   }
 }
 
+// --evict-after was given for the figures of its time, not for lower ones from another layer.
+void SettingsDesk::review_deadline(Layers& next) {
+  if (!next.evict_at) return;
+  const Settings settings = next.build();
+  const Capacity capacity = survey_.capacity(settings, ledger_, monotonic_now());
+  const Resources before = allocate(settings_.policy, capacity).allocatable();
+  const Resources after = allocate(settings.policy, capacity).allocatable();
+  for (const char* name : {kMemory, kPid, kStorage}) {
+    if (amount_of(after, name) < amount_of(before, name)) next.evict_at.reset();
+  }
+}
+
 void SettingsDesk::adopt(Layers next, Done saved) {
   settings_ = next.build();
   layers_ = std::move(next);
@@ -88,6 +100,7 @@ void SettingsDesk::reload(const std::function<void(const Settings&)>& try_out) {
     // An override must not hide a figure that would be refused once it is gone.
     check_fit({.local = next.local}, {.local = layers_.local});
     check_fit(next, layers_);
+    review_deadline(next);
     try_out(next.build());
     reload_problem_.reset();
     adopt(std::move(next));
@@ -114,6 +127,7 @@ void SettingsDesk::take_from_hub(const Assignments& settings,
     check_fit(next, layers_);
     try_out(next.build());
   }
+  review_deadline(next);
   adopt(std::move(next));
 }
 
@@ -146,12 +160,18 @@ void SettingsDesk::tick() {
     deadline_.fire_in(*deadline - now);  // The wall clock may have been set.
   }
   if (const auto heard = misfit_) hear(*heard);
+  drop_retired();
+}
+
+void SettingsDesk::drop_retired() {
+  std::erase_if(retired_, [](const auto& source) { return source->stop(); });
 }
 
 void SettingsDesk::follow_source() {
   if (settings_.allocatable_from == followed_) return;
   followed_ = settings_.allocatable_from;
-  source_.reset();
+  if (source_) retired_.push_back(std::move(source_));
+  drop_retired();
   misfit_.reset();
   source_problem_.reset();
   if (followed_.empty()) return;
@@ -167,19 +187,17 @@ void SettingsDesk::hear(const Heard& heard) {
   }
   Layers next = layers_;
   next.outer = as_allocatable(*heard.figure, source_label(followed_));
-  const bool same = say_the_same(next.outer, layers_.outer);
-  if (same && !source_problem_) return;
+  if (say_the_same(next.outer, layers_.outer) && !source_problem_) return;
   try {
     check_fit({.local = next.local, .outer = next.outer},
               {.local = next.local, .outer = layers_.outer});
+    review_deadline(next);
   } catch (const Error& error) {
     misfit_ = heard;
     set_source_problem("Refused", error.what());
     return;
   }
   source_problem_.reset();
-  // The deadline was given for another figure.
-  if (!same && next.overrides.empty()) next.evict_at.reset();
   adopt(std::move(next));
 }
 

@@ -40,7 +40,9 @@ class SettingsDesk {
 
  private:
   void check_fit(const Layers& next, const Layers& than);
+  void review_deadline(Layers& next);
   void adopt(Layers next, Done saved = nullptr);
+  void drop_retired();
   void follow_source();
   void hear(const Heard& heard);
   void set_source_problem(const char* reason, const std::string& cause);
@@ -64,6 +66,7 @@ class SettingsDesk {
 
   std::string followed_;
   std::unique_ptr<OuterSource> source_;
+  std::vector<std::unique_ptr<OuterSource>> retired_;
   std::optional<Heard> misfit_;
   std::optional<Shortfall> source_problem_;
   WallTime problem_since_;

@@ -35,6 +35,17 @@ bool holds(const api::NodeStatus& status, std::string_view condition) {
   return found != nullptr && found->status() == "True";
 }
 
+bool is_ready(const api::NodeStatus& status) {
+  return find_condition(status, "Ready") == nullptr || holds(status, "Ready");
+}
+
+std::vector<std::string> troubles_of(const api::NodeStatus& status) {
+  std::vector<std::string> troubles{"Overcommitted", "MemoryPressure", "DiskPressure",
+                                    "PIDPressure"};
+  std::erase_if(troubles, [&](const std::string& type) { return !holds(status, type); });
+  return troubles;
+}
+
 void mark_not_ready(api::NodeStatus& status, const std::string& reason, const std::string& message,
                     WallTime since) {
   auto& conditions = *status.mutable_conditions();

@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "api/node_status.pb.h"
 #include "resources/resource.h"
@@ -32,6 +33,10 @@ bool matches(const Labels& selector, const Labels& labels);
 
 const api::Condition* find_condition(const api::NodeStatus& status, std::string_view type);
 bool holds(const api::NodeStatus& status, std::string_view condition);
+// Unless its Ready condition says otherwise.
+bool is_ready(const api::NodeStatus& status);
+// Overcommitted and the pressure conditions, as far as they hold.
+std::vector<std::string> troubles_of(const api::NodeStatus& status);
 // For a report whose node no longer stands behind it. An earlier reason stays.
 void mark_not_ready(api::NodeStatus& status, const std::string& reason, const std::string& message,
                     WallTime since);

@@ -63,7 +63,7 @@ std::optional<CgroupPlace> find_hierarchy(const std::vector<Mount>& mounts,
                                           std::string_view controller) {
   const auto found = mounts_of(mounts, controller);
   if (found.empty()) return std::nullopt;
-  return CgroupPlace{found[0]->type == "cgroup2", found[0]->point, ""};
+  return CgroupPlace{found[0]->point, ""};
 }
 
 std::optional<std::string> cgroup_of(std::string_view proc_cgroup, std::string_view controller) {
@@ -85,7 +85,7 @@ std::optional<CgroupPlace> locate_cgroup(const std::vector<Mount>& mounts,
     const auto root = split(mount->root, "/");
     const auto [unmatched, below] = std::ranges::mismatch(root, parts);
     if (unmatched != root.end() || std::find(below, parts.end(), "..") != parts.end()) continue;
-    CgroupPlace place{mount->type == "cgroup2", mount->point, ""};
+    CgroupPlace place{mount->point, ""};
     for (auto part = below; part != parts.end(); ++part) place.path.append("/").append(*part);
     return place;
   }

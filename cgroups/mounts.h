@@ -19,7 +19,6 @@ struct Mount {
 std::vector<Mount> parse_mountinfo(std::string_view text);
 
 struct CgroupPlace {
-  bool unified = false;  // cgroup v2
   std::string mount_point;
   std::string path;  // below the mount point: "" or "/a/b"
 };

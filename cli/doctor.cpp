@@ -113,8 +113,7 @@ class Checkup {
     const Resources capacity = from_quantities(status.capacity());
     const MemoryInfo info = machine_.memory();
     if (!info.available || capacity.at(kMemory) < info.total) return;
-    Amount pools;
-    for (const auto& [name, pool] : capacity) pools += is_hugepages(name) ? pool : Amount{};
+    const Amount pools = hugepage_total(capacity);
     const Amount reserved = info.total - parse_amount(kMemory, memory.limit()) - pools;
     const Amount used =
         info.total - *info.available - pools - amount_of(from_quantities(status.usage()), kMemory);

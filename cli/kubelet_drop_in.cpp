@@ -19,9 +19,7 @@ std::string kubelet_drop_in(const Settings& settings, const Allocation& allocati
   Section hard{{kMemoryAvailable, "0%"}, {kDiskAvailable, "0%"}, {kInodesFree, "0%"}};
   for (const auto& [signal, threshold] : allocation.eviction_hard)
     hard[signal] = threshold.value.text();
-  Amount pools;
-  for (const auto& [name, pool] : allocation.capacity())
-    pools += is_hugepages(name) ? pool : Amount{};
+  const Amount pools = hugepage_total(allocation.capacity());
 
   Section system;
   Section reserved;
@@ -60,8 +58,9 @@ std::string kubelet_drop_in(const Settings& settings, const Allocation& allocati
   if (const CpuSet& cpus = settings.policy.reserved_cpus.value; !cpus.empty()) {
     text += fmt::format("reservedSystemCPUs: \"{}\"\n", format_cpu_set(cpus));
   }
-  if (const auto& pods = settings.policy.max_pods)
-    text += fmt::format("maxPods: {}\n", pods->value.count());
+  if (const auto pods = allocation.shares.find(kPods); pods != allocation.shares.end()) {
+    text += fmt::format("maxPods: {}\n", pods->second.allocatable.value.count());
+  }
   if (!settings.counts_storage) text += "localStorageCapacityIsolation: false\n";
   return text;
 }

@@ -2,7 +2,6 @@
 #include <sys/stat.h>
 
 #include <filesystem>
-#include <random>
 #include <thread>
 
 #include "agent/eviction/story.h"
@@ -13,6 +12,7 @@
 #include "cli/foreground.h"
 #include "cli/progress.h"
 #include "text/words.h"
+#include "tls/secrets.h"
 
 namespace allot {
 namespace {
@@ -22,11 +22,7 @@ using namespace std::chrono_literals;
 // Covers a restart of the agent by its watchdog.
 constexpr Duration kLongestAbsence = 20s;
 constexpr int kNotFound = 127;  // as shells have it
-
-std::string new_token() {
-  std::random_device random;
-  return fmt::format("{:08x}{:08x}", random(), random());
-}
+constexpr std::size_t kTokenBytes = 8;
 
 std::string default_name(const std::string& program, const std::string& token) {
   std::string name;
@@ -73,7 +69,7 @@ api::RunRequest request_of(const Arguments& arguments, const std::optional<Accou
   const Resources limits = resources_of(arguments, "limit");
   check_limits(requests, limits);
   api::RunRequest request;
-  request.set_token(new_token());
+  request.set_token(random_hex(kTokenBytes));
   request.set_name(
       arguments.last("name").value_or(default_name(arguments.operands()[0], request.token())));
   check_workload_name(request.name());

@@ -93,12 +93,16 @@ void make_folder(const std::string& path, mode_t mode) {
 }
 
 void replace_file(const std::string& path, std::string_view contents, Survives survives,
-                  mode_t mode) {
+                  mode_t mode, Owner owner) {
   // One fixed name, so that crashes cannot pile up drafts.
   const std::string draft = path + ".new";
   ::unlink(draft.c_str());
   const Descriptor file{::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode)};
   if (!file || ::fchmod(file.get(), mode) != 0) throw os_failure("cannot write " + path);
+  if (struct stat old{}; owner == Owner::kAsBefore && (::stat(path.c_str(), &old) != 0 ||
+                                                       ::fchown(file.get(), old.st_uid, -1) != 0)) {
+    throw os_failure("cannot write " + path);
+  }
   write_all(file, contents, path);
   const bool durable = survives == Survives::kPowerCut;
   if ((durable && ::fsync(file.get()) != 0) || ::rename(draft.c_str(), path.c_str()) != 0) {
@@ -109,9 +113,8 @@ void replace_file(const std::string& path, std::string_view contents, Survives s
   if (!folder || ::fsync(folder.get()) != 0) throw os_failure("cannot write " + path);
 }
 
-bool remove_if_present(const std::string& path) {
-  if (::remove(path.c_str()) == 0) return true;
-  if (is_absence(errno) || errno == ENOTEMPTY) return false;
+void remove_if_present(const std::string& path) {
+  if (::remove(path.c_str()) == 0 || is_absence(errno) || errno == ENOTEMPTY) return;
   throw os_failure("cannot remove " + path);
 }
 

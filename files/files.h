@@ -34,12 +34,14 @@ std::vector<std::string> list_folder(const std::string& path, Entries which = En
 void make_folder(const std::string& path, mode_t mode = 0755);
 
 enum class Survives { kCrash, kPowerCut };
+// kAsBefore is for a file that root rewrites for its owner.
+enum class Owner { kCaller, kAsBefore };
 // Readers see the old contents or the new, never a part. kPowerCut waits for the disk.
 void replace_file(const std::string& path, std::string_view contents, Survives survives,
-                  mode_t mode = 0644);
+                  mode_t mode = 0644, Owner owner = Owner::kCaller);
 
-// Removes a file or an empty folder. Returns whether it did.
-bool remove_if_present(const std::string& path);
+// Removes a file or an empty folder.
+void remove_if_present(const std::string& path);
 
 std::string parent_of(std::string_view path);
 std::string_view name_of(std::string_view path);

@@ -39,6 +39,12 @@ bool is_hugepages(std::string_view name) {
 
 bool is_extended(std::string_view name) { return name.find('/') != std::string_view::npos; }
 
+Amount hugepage_total(const Resources& resources) {
+  Amount total;
+  for (const auto& [name, pool] : resources) total += is_hugepages(name) ? pool : Amount{};
+  return total;
+}
+
 std::string hugepages_name(Amount page_size) {
   return std::string(kHugepagesPrefix) + format_binary(page_size);
 }

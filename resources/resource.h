@@ -24,6 +24,7 @@ void add_to(Resources& total, const Resources& more);
 bool is_hugepages(std::string_view name);
 bool is_extended(std::string_view name);
 std::string hugepages_name(Amount page_size);
+Amount hugepage_total(const Resources& resources);
 
 // The canonical spelling of a resource name. Refuses an unknown one, with the nearest match.
 std::string parse_resource_name(std::string_view text);

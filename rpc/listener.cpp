@@ -118,8 +118,10 @@ void Listener::run(const std::function<void(int, int)>& take) {
       } else if (pollfd gone{connection, POLLRDHUP, 0}; ::poll(&gone, 1, 0) != 0) {
         ::close(connection);
       } else {
-        const std::lock_guard lock{mutex_};
-        handshakes_.push_back(monotonic_now());
+        {
+          const std::lock_guard lock{mutex_};
+          handshakes_.push_back(monotonic_now());
+        }
         take(socket.fd, connection);
       }
     }

@@ -78,6 +78,8 @@ Places read_places(const Arguments& arguments) {
   return places;
 }
 
+namespace {
+
 Assignments read_flags(const Arguments& arguments) {
   Assignments assignments;
   for (const auto& [flag, value] : arguments.flags()) {
@@ -115,6 +117,8 @@ Assignments read_files(const Arguments& arguments, DefaultFiles defaults) {
   }
   return assignments;
 }
+
+}  // namespace
 
 Assignments read_files_and_flags(const Arguments& arguments, DefaultFiles defaults) {
   Assignments assignments = read_files(arguments, defaults);

@@ -27,14 +27,9 @@ Flag run_dir_flag();
 
 Places read_places(const Arguments& arguments);
 
-// What the flags say, in the order typed.
-Assignments read_flags(const Arguments& arguments);
-
 enum class DefaultFiles { kRead, kSkip };
-// What the settings file and its drop-ins say. Naming either replaces both default places.
-Assignments read_files(const Arguments& arguments, DefaultFiles defaults);
-
-// The files, then the flags.
+// What the settings file and its drop-ins say, then the flags in the order typed. Naming a file or
+// a folder replaces both default places.
 Assignments read_files_and_flags(const Arguments& arguments, DefaultFiles defaults);
 
 }  // namespace allot

@@ -70,7 +70,10 @@ class Writer {
       } else {
         text_property("User", guest->user);
       }
-      add("(sv)", "BindPaths", "a(ssbt)", 1, guest->temporary.c_str(), "/tmp", 0, std::uint64_t{0});
+      for (const char* place : {"/tmp", "/var/tmp"}) {
+        add("(sv)", "BindPaths", "a(ssbt)", 1, guest->temporary.c_str(), place, 0,
+            std::uint64_t{0});
+      }
     }
     add("(sv)", "OOMScoreAdjust", "i", command.oom_score_adjust);
     property("Environment", "as", [&] { texts(command.environment); });

@@ -26,6 +26,11 @@ std::size_t Worker::backlog() {
   return jobs_.size();
 }
 
+bool Worker::is_idle() {
+  const std::lock_guard lock{mutex_};
+  return jobs_.empty() && !working_;
+}
+
 void Worker::run() {
   std::unique_lock lock{mutex_};
   while (true) {
@@ -33,9 +38,11 @@ void Worker::run() {
     if (jobs_.empty()) return;
     std::function<void()> job = std::move(jobs_.front().second);
     jobs_.pop_front();
+    working_ = true;
     lock.unlock();
     std::exchange(job, nullptr)();
     lock.lock();
+    working_ = false;
   }
 }
 

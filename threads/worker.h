@@ -22,6 +22,7 @@ class Worker {
   // A job that is still waiting under the same non-empty `key` is dropped.
   void submit(std::function<void()> job, std::string key = "");
   std::size_t backlog();
+  bool is_idle();
 
  private:
   void run();
@@ -29,6 +30,7 @@ class Worker {
   std::mutex mutex_;
   std::condition_variable wake_;
   std::deque<std::pair<std::string, std::function<void()>>> jobs_;
+  bool working_ = false;
   bool closing_ = false;
   std::thread thread_;  // started by the first job
 };

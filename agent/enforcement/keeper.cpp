@@ -1,5 +1,7 @@
 #include "agent/enforcement/keeper.h"
 
+#include <fmt/format.h>
+
 namespace allot {
 namespace {
 
@@ -35,6 +37,19 @@ Hold hold(const Settings& settings, const Allocation& allocation, const Load& lo
       plan_limits(settings, allocation, system_weight(ledger.inspect(kSystemCgroup)));
   Hold result{.slice = slice};
   std::optional<Shortfall> ceiling_held;
+  if (wanted.contains(slice) && wanted[slice].contains(Property::kTasksMax)) {
+    Amount& tasks = wanted[slice][Property::kTasksMax].amount;
+    const Amount goal = tasks;
+    const Amount in_kernel =
+        value_or_unset(ledger.units()[slice].kernel, Property::kTasksMax).amount;
+    if (goal < in_kernel && !load.must_fit) tasks = follow_tasks(goal, in_kernel, load.task_peak());
+    if (tasks > goal) {
+      ceiling_held = {kShrinking,
+                      fmt::format("the limit on tasks is {}, and falls to {} as the work lets it",
+                                  tasks.count(), goal.count())};
+    }
+    result.most_tasks = tasks;
+  }
   for (auto& [cgroup, limits] : wanted) {
     UnitState& unit = cgroup == slice || cgroup == kSystemCgroup ? ledger.units()[cgroup]
                                                                  : ledger.inspect(cgroup);

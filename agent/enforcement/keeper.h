@@ -13,6 +13,7 @@ struct Load {
   // The ten-minute peak, and the cache that workloads pin. Asked for only while shrinking, since
   // it takes a scan.
   std::function<std::pair<Amount, Amount>()> measure;
+  std::function<Amount()> task_peak = [] { return Amount{}; };
 };
 
 // How an allocation is being held.
@@ -21,6 +22,7 @@ struct Hold {
   std::string slice{};
   std::optional<Amount> line{};  // of the workloads' memory; above allocatable while shrinking
   Amount limit{};                // its MemoryMax
+  Amount most_tasks = Amount::unlimited();  // its TasksMax, which is held up in the same way
   bool has_tripwire = false;
   bool more_steps = false;
   SliceLimits in_kernel{};

@@ -5,6 +5,7 @@ namespace {
 
 // About a fifth of a second of reclaiming.
 constexpr Amount kStep = 256_MiB;
+constexpr Amount kSpareTasks{16};
 
 Amount with_margin(Amount usage) { return usage.percent(110).rounded_up_to(1_MiB); }
 
@@ -30,6 +31,12 @@ MemoryLine follow(const MemoryLine& goal, std::optional<Amount> line, Amount ker
   const Amount resting_limit = std::max(goal.limit, std::min(kernel_limit, safe + gap));
   const Amount limit = std::max(resting_limit, std::min(kernel_limit, one_step));
   return {next, limit, next > resting || limit > resting_limit};
+}
+
+Amount follow_tasks(Amount goal, Amount kernel_limit, Amount peak) {
+  // Within 1% of the limit, the slice counts as out of tasks.
+  if (peak.percent(101) < goal) return goal;
+  return std::max(goal, std::min(kernel_limit, peak.percent(110) + kSpareTasks));
 }
 
 }  // namespace allot

@@ -29,4 +29,7 @@ struct MemoryDemand {
 MemoryLine follow(const MemoryLine& goal, std::optional<Amount> line, Amount kernel_limit,
                   const MemoryDemand& demand);
 
+// The same for TasksMax, at which every fork in the slice fails.
+Amount follow_tasks(Amount goal, Amount kernel_limit, Amount peak);
+
 }  // namespace allot

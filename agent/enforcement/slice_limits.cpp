@@ -13,6 +13,13 @@ constexpr Amount kQuotaStep = 10_mcpu;
 
 std::string top_level(const std::string& cgroup) { return cgroup.substr(0, cgroup.find('/', 1)); }
 
+// Whether memory has room between allocatable and the limit, in which to evict.
+bool has_tripwire(const Settings& settings, const Allocation& allocation) {
+  const auto memory = allocation.shares.find(kMemory);
+  return !settings.eviction.dry_run && memory != allocation.shares.end() &&
+         memory->second.allocatable.value < memory->second.limit;
+}
+
 class Planner {
  public:
   Planner(const Settings& settings, const Allocation& allocation, Amount system_weight)
@@ -102,12 +109,6 @@ class Planner {
 };
 
 }  // namespace
-
-bool has_tripwire(const Settings& settings, const Allocation& allocation) {
-  const auto memory = allocation.shares.find(kMemory);
-  return !settings.eviction.dry_run && memory != allocation.shares.end() &&
-         memory->second.allocatable.value < memory->second.limit;
-}
 
 SliceLimits plan_limits(const Settings& settings, const Allocation& allocation,
                         Amount system_weight) {

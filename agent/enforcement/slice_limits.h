@@ -22,7 +22,4 @@ using SliceLimits = std::map<std::string, Limits>;
 SliceLimits plan_limits(const Settings& settings, const Allocation& allocation,
                         Amount system_weight);
 
-// Whether memory has room between allocatable and the limit, in which to evict.
-bool has_tripwire(const Settings& settings, const Allocation& allocation);
-
 }  // namespace allot

@@ -48,6 +48,7 @@ class Judge {
   Amount sampled_memory_peak() const {
     return growth_.at(kMemory).sampled_peaks() + unowned_memory_;
   }
+  Amount task_peak() const { return growth_.at(kPid).peaks(); }
   // What is charged to the slice and belongs to no running workload, such as files left in tmpfs.
   Amount unowned_memory() const { return unowned_memory_; }
 

@@ -135,7 +135,7 @@ Readings Warden::read(Instant now) {
   if (orders_.capacity.resources.contains(kStorage)) {
     const DiskSpace disk = census_ ? census_->disk(glanced_.disk, now) : glanced_.disk;
     readings.machine[kDiskAvailable] = {disk.bytes, disk.bytes_available};
-    readings.machine[kInodesFree] = {disk.inodes, disk.inodes_free};
+    if (!disk.inodes.is_zero()) readings.machine[kInodesFree] = {disk.inodes, disk.inodes_free};
   }
   if (census_) readings.scratch = census_->scratch_bytes();
   return readings;

@@ -66,9 +66,9 @@ Order Order::read(const v1::Bundle::Entry& entry) {
     if (!replica.tenant().empty()) check_workload_name(replica.tenant());
     if (order.runs()) check_program(replica.command(0));
     if (!replica.ready_after().empty()) parse_duration(replica.ready_after());
-    order.requests = from_quantities(replica.requests());
-    check_limits(order.requests, from_quantities(replica.limits()));
-    std::erase_if(order.requests, [](const auto& request) { return request.second.is_zero(); });
+    order.requests = make_booking(from_quantities(replica.requests()),
+                                  from_quantities(replica.limits()), replica.priority())
+                         .requests;
   } catch (const Error& error) {
     order.flaw = error.what();
   }

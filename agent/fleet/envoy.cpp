@@ -2,6 +2,7 @@
 
 #include "agent/state_file.h"
 #include "api/json.h"
+#include "settings/basis.h"
 #include "settings/hub_settings.h"
 #include "systemd/journal.h"
 
@@ -24,8 +25,12 @@ Envoy::Envoy(const Parts& parts, std::function<void(const Settings&)> try_out, A
   acknowledged_.set_hash(stored_.bundle().hash());
 }
 
-void Envoy::join(std::vector<std::string> hubs, const std::string& token, Done done) {
-  membership_.join(std::move(hubs), token, std::move(done));
+void Envoy::start() {
+  if (!stored_.bundle().settings().empty() && stored_.settings_refusal().empty()) take_settings();
+}
+
+void Envoy::join(std::vector<std::string> hubs, const std::string& token, const Done& done) {
+  membership_.join(std::move(hubs), token, done);
 }
 
 void Envoy::leave(Done done) {
@@ -48,12 +53,9 @@ void Envoy::hear(const api::HubMessage& message) {
   }
 }
 
-void Envoy::take(const api::Bundle& bundle) {
-  if (bundle.hash() != stored_.bundle().hash()) ++received_;
-  *stored_.mutable_bundle() = bundle;
-  stored_.clear_settings_refusal();
+void Envoy::take_settings() {
   try {
-    const Assignments settings = from_texts(bundle.settings());
+    const Assignments settings = from_texts(stored_.bundle().settings());
     check_hub_may_set(settings);
     parts_.desk.take_from_hub(settings, try_out_);
   } catch (const Error& error) {
@@ -61,6 +63,13 @@ void Envoy::take(const api::Bundle& bundle) {
     log(Severity::kError, fmt::format("refusing the hub's settings: {}", error.what()),
         {{"ALLOT_EVENT", "SettingsRefused"}});
   }
+}
+
+void Envoy::take(const api::Bundle& bundle) {
+  if (bundle.hash() != stored_.bundle().hash()) ++received_;
+  *stored_.mutable_bundle() = bundle;
+  stored_.clear_settings_refusal();
+  take_settings();
   orders_ = orders_of(bundle);
   is_reviewed_ = false;
   on_change_();
@@ -80,9 +89,8 @@ void Envoy::review(const Room& room, bool confines) {
         return fmt::format("the user {} is not in this node's replicaUsers", quote(user));
       });
   save();
-  // An agent that cannot enforce must not touch units, which would be another agent's.
   if (!runner_ && parts_.can_enforce) {
-    runner_.emplace(parts_.loop, parts_.places.root, parts_.manager, parts_.launcher, parts_.events,
+    runner_.emplace(parts_.loop, parts_.places, parts_.manager, parts_.launcher, parts_.events,
                     on_change_);
   }
   if (runner_) runner_->run(acceptances_, settings.workload_slice.value, monotonic_now());

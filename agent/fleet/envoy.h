@@ -23,7 +23,9 @@ class Envoy {
   // `try_out` may refuse settings from the hub. `on_change` asks for a pass.
   Envoy(const Parts& parts, std::function<void(const Settings&)> try_out, Action on_change);
 
-  void join(std::vector<std::string> hubs, const std::string& token, Done done);
+  // Takes the last bundle's settings again, should the desk have lost them.
+  void start();
+  void join(std::vector<std::string> hubs, const std::string& token, const Done& done);
   // Also stops the hub's replicas, and drops its settings.
   void leave(Done done);
 
@@ -43,6 +45,7 @@ class Envoy {
   void connect();
   void hear(const api::HubMessage& message);
   void take(const api::Bundle& bundle);
+  void take_settings();
   void save();
 
   Parts parts_;

@@ -128,7 +128,7 @@ void Membership::join_by_file() {
   in_background(read, use, nullptr);
 }
 
-void Membership::join(std::vector<std::string> hubs, const std::string& token, Done done) {
+void Membership::join(std::vector<std::string> hubs, const std::string& token, const Done& done) {
   const std::string authority = JoinToken::parse(token).authority;
   if (is_member() && authority != fingerprint(stored_.context().authority())) {
     throw failure("this node is in another fleet; run 'allot leave' first");
@@ -151,6 +151,10 @@ void Membership::ask(api::Context context, const std::string& token, Duration pa
   request.mutable_labels()->insert(labels_.begin(), labels_.end());
   if (context.key().empty()) context.set_key(*stored_.mutable_context()->mutable_key() = new_key());
   const auto take = [this, done, id = JoinToken::parse(token).id](const api::Context& joined) {
+    if (joined.key() != stored_.context().key()) {
+      if (done) done(failure("the node has left meanwhile; delete it on the hub"));
+      return;
+    }
     stored_.Clear();
     stored_.set_spent_token(id);
     adopt(joined, done);

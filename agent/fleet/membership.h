@@ -20,7 +20,7 @@ class Membership {
   // Joins if the settings name a hub and a token that has not been used here.
   void configure(const Settings& settings, const std::string& node_name);
   // If it fails, an earlier membership stays.
-  void join(std::vector<std::string> hubs, const std::string& token, Done done);
+  void join(std::vector<std::string> hubs, const std::string& token, const Done& done);
   void leave(Departure departure, Done done);
 
   bool is_member() const { return !stored_.context().certificate().empty(); }

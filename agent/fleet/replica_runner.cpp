@@ -16,6 +16,7 @@ namespace {
 // More at once would only keep PID 1 from everything else.
 constexpr int kMostStarting = 4;
 constexpr std::size_t kTokenBytes = 8;
+constexpr std::size_t kMarkDigits = 8;
 
 std::string unit_of(const std::string& name) { return run_unit(name, "service"); }
 
@@ -41,9 +42,10 @@ ServiceCommand command_of(const v1::ReplicaTemplate& replica, const std::string&
 
 }  // namespace
 
-ReplicaRunner::ReplicaRunner(EventLoop& loop, std::string root, ServiceManager& manager,
+ReplicaRunner::ReplicaRunner(EventLoop& loop, const Places& places, ServiceManager& manager,
                              Launcher& launcher, const EventLog& events, Action on_change)
-    : root_(std::move(root)),
+    : root_(places.root),
+      mark_(digest(places.state_dir).substr(0, kMarkDigits)),
       manager_(manager),
       launcher_(launcher),
       events_(events),
@@ -57,7 +59,7 @@ ReplicaRunner::ReplicaRunner(EventLoop& loop, std::string root, ServiceManager& 
   units_.add(folder);
   for (const std::string& unit : list_folder(folder)) {
     const auto booking = read_booking(root_, unit);
-    if (!booking || booking->replica_hash == 0) continue;
+    if (!booking || booking->replica_hash == 0 || !booking->token.starts_with(mark_)) continue;
     const std::string name = workload_name(unit);
     sets_[name.substr(0, name.rfind('.'))].note_found(name, booking->token, booking->replica_hash);
   }
@@ -115,8 +117,8 @@ void ReplicaRunner::start(const Order& order, const std::string& workload_slice,
     name = fmt::format("{}.{}", replica.workload(), number);
   }
   const Resources limits = from_quantities(replica.limits());
-  Booking booking{order.requests, replica.priority(), random_hex(kTokenBytes)};
-  if (limits.contains(kStorage)) booking.storage_limit = limits.at(kStorage);
+  Booking booking = make_booking(order.requests, limits, replica.priority());
+  booking.token = mark_ + random_hex(kTokenBytes);
   booking.replica_hash = order.entry.replica_hash();
   const TransientUnit unit{unit_of(name), describe_booking(booking),
                            slice_of(replica.tenant(), workload_slice),

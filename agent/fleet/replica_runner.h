@@ -3,6 +3,7 @@
 #include "agent/eviction/event_log.h"
 #include "agent/fleet/replica_set.h"
 #include "agent/workloads/launcher.h"
+#include "settings/sources.h"
 #include "systemd/folder_watch.h"
 
 namespace allot {
@@ -10,8 +11,9 @@ namespace allot {
 // Runs the hub's replicas as services, through the launcher.
 class ReplicaRunner {
  public:
-  // Finds those that an earlier agent started. `on_change` asks for another pass.
-  ReplicaRunner(EventLoop& loop, std::string root, ServiceManager& manager, Launcher& launcher,
+  // Finds those that an earlier agent with the same state directory started. `on_change` asks for
+  // another pass.
+  ReplicaRunner(EventLoop& loop, const Places& places, ServiceManager& manager, Launcher& launcher,
                 const EventLog& events, Action on_change);
 
   // Stops the replicas of any workload that is not among these.
@@ -26,6 +28,7 @@ class ReplicaRunner {
   void weigh_tenants(const Acceptances& acceptances, const std::string& workload_slice);
 
   std::string root_;
+  std::string mark_;  // begins the tokens of this agent's replicas; another's are left alone
   ServiceManager& manager_;
   Launcher& launcher_;
   const EventLog& events_;

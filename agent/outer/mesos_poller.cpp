@@ -20,10 +20,18 @@ class MesosPoller final : public OuterSource {
   }
   ~MesosPoller() override { client_.abort(); }
 
+  bool stop() override {
+    hear_ = nullptr;
+    next_poll_.cancel();
+    client_.abort();
+    return fetcher_.is_idle();
+  }
+
  private:
   void poll() {
     fetcher_.submit([this] {
       mailbox_.post([this, heard = fetch()] {
+        if (!hear_) return;
         next_poll_.fire_in(kPollEvery);
         hear_(heard);
       });

@@ -22,6 +22,8 @@ using Hear = std::function<void(const Heard&)>;
 class OuterSource {
  public:
   virtual ~OuterSource() = default;
+  // It tells nothing more. Returns whether it can be destroyed without waiting for a read.
+  virtual bool stop() = 0;
 };
 
 std::unique_ptr<OuterSource> watch_file(EventLoop& loop, const std::string& path, Hear hear);

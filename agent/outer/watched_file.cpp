@@ -85,13 +85,20 @@ class WatchedFile final : public OuterSource {
                     }),
         changes_(loop, IN_CLOSE_WRITE | IN_MOVE | IN_DELETE,
                  [this](std::string_view name) {
-                   if (!name.empty() && name != name_of(path_)) return;
+                   if (!hear_ || (!name.empty() && name != name_of(path_))) return;
                    next_read_.fire_within(
                        std::max(read_at_ + kLeastBetweenReads - monotonic_now(), Duration{}));
                  }),
         mailbox_(loop) {
     next_read_.fire_in({});
     next_check_.fire_in(kCheckEvery);
+  }
+
+  bool stop() override {
+    hear_ = nullptr;
+    next_read_.cancel();
+    next_check_.cancel();
+    return reader_.is_idle();
   }
 
  private:
@@ -102,7 +109,9 @@ class WatchedFile final : public OuterSource {
     watched_ = changes_.add(parent_of(path_));
     if (S_ISREG(std::get<2>(read_->file))) watched_ = changes_.add(path_) || watched_;
     if (const auto heard = read_figure(path_)) {
-      mailbox_.post([this, heard] { hear_(*heard); });
+      mailbox_.post([this, heard] {
+        if (hear_) hear_(*heard);
+      });
     } else {
       read_.reset();
     }

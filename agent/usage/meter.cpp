@@ -37,9 +37,7 @@ Resources system_use(const Use& use, const Resources& capacity) {
   Resources system;
   for (const auto& [name, amount] : use.machine)
     system[name] = amount - amount_of(use.workloads, name);
-  for (const auto& [name, pool] : capacity) {
-    if (is_hugepages(name) && system.contains(kMemory)) system[kMemory] = system[kMemory] - pool;
-  }
+  if (system.contains(kMemory)) system[kMemory] = system[kMemory] - hugepage_total(capacity);
   return system;
 }
 

@@ -27,6 +27,14 @@ Booking parse_booking(std::string_view fields) {
 
 }  // namespace
 
+Booking make_booking(Resources requests, const Resources& limits, std::int32_t priority) {
+  check_limits(requests, limits);
+  std::erase_if(requests, [](const auto& entry) { return entry.second.is_zero(); });
+  Booking booking{std::move(requests), priority};
+  if (limits.contains(kStorage)) booking.storage_limit = limits.at(kStorage);
+  return booking;
+}
+
 std::string describe_booking(const Booking& booking) {
   std::string text =
       fmt::format("{} requests={} priority={} token={}", kDescriptionPrefix,

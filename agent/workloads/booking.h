@@ -10,6 +10,9 @@
 // becomes of allotd.
 namespace allot {
 
+// Refuses limits that are below the requests, or that nothing could enforce.
+Booking make_booking(Resources requests, const Resources& limits, std::int32_t priority);
+
 // "allot run: requests=cpu=1,memory=1Gi priority=0 token=abc12345"
 std::string describe_booking(const Booking& booking);
 

@@ -20,10 +20,8 @@ Booking booking_of(const api::RunRequest& request, const Resources& limits) {
   if (!is_word(token, "") || token.size() < 8 || token.size() > 32) {
     throw bad_input("the token must be 8 to 32 letters and digits");
   }
-  Booking booking{from_quantities(request.requests()), request.priority(), token};
-  check_limits(booking.requests, limits);
-  std::erase_if(booking.requests, [](const auto& entry) { return entry.second.is_zero(); });
-  if (limits.contains(kStorage)) booking.storage_limit = limits.at(kStorage);
+  Booking booking = make_booking(from_quantities(request.requests()), limits, request.priority());
+  booking.token = token;
   return booking;
 }
 

@@ -25,9 +25,7 @@ OutsideBookings::OutsideBookings(const std::string& run_dir) : path_(run_dir + "
 void OutsideBookings::admit(const v1::AdmitRequest& request, const Room& room) {
   const std::string& name = request.name();
   check_workload_name(name);
-  Booking booking{from_quantities(request.requests()), request.priority()};
-  check_limits(booking.requests, {});
-  std::erase_if(booking.requests, [](const auto& entry) { return entry.second.is_zero(); });
+  const Booking booking = make_booking(from_quantities(request.requests()), {}, request.priority());
   if (const auto known = bookings_.find(name); known != bookings_.end()) {
     if (known->second.requests == booking.requests) return;
     throw bad_input("the name {} is in use with other requests; release it first", quote(name));
@@ -41,12 +39,11 @@ void OutsideBookings::admit(const v1::AdmitRequest& request, const Room& room) {
   replace(std::move(next));
 }
 
-bool OutsideBookings::release(const std::string& name) {
-  if (!bookings_.contains(name)) return false;
+void OutsideBookings::release(const std::string& name) {
+  if (!bookings_.contains(name)) return;
   auto next = bookings_;
   next.erase(name);
   replace(std::move(next));
-  return true;
 }
 
 void OutsideBookings::replace(std::map<std::string, Booking> bookings) {

@@ -19,8 +19,7 @@ class OutsideBookings {
 
   // `room` counts these bookings too.
   void admit(const v1::AdmitRequest& request, const Room& room);
-  // Returns whether there was such a booking.
-  bool release(const std::string& name);
+  void release(const std::string& name);
 
   // As workloads without a unit.
   std::vector<Workload> workloads() const;

@@ -22,6 +22,10 @@ std::optional<uid_t> user_of_manager(std::string_view unit) {
   return to_number<uid_t>(parts[1]);
 }
 
+bool has_own_processes(const Cgroup& cgroup) {
+  return !read_if_present(cgroup.file("cgroup.procs")).value_or("").empty();
+}
+
 void measure(const Cgroup& cgroup, Workload& workload) {
   if (const auto use = cgroup.memory_use()) {
     workload.usage[kMemory] = use->usage - use->dirty;
@@ -58,11 +62,12 @@ void Roster::scan_branch(const std::string& path, const std::optional<UserManage
     const auto uid = user ? std::nullopt : user_of_manager(name);
     if (uid) {
       scan_branch(child, UserManager{*uid, protection_of(machine_.cgroup(child))}, depth + 1);
-    } else if (name.ends_with(".slice") && depth < kDeepestSlice) {
+    } else if (name.ends_with(".slice") && depth < kDeepestSlice &&
+               !(user && has_own_processes(machine_.cgroup(child)))) {
       scan_branch(child, user, depth + 1);
-    } else if (user ? name != "init.scope"
+    } else if (user ? name != "init.scope" || user_of_manager(name_of(path)) != user->uid
                     : name.ends_with(".service") || name.ends_with(".scope")) {
-      // Any cgroup of a user's counts, so that they cannot hide a process outside every unit.
+      // Any cgroup of a user's but their manager's own counts, whether or not it is a unit.
       add(child, user);
     }
   }

@@ -23,8 +23,8 @@ std::string previews_text(const api::Changes& changes) {
       const bool changes_here =
           !node.after().empty() && in(node.before(), resource) != in(node.after(), resource);
       if (!changes_here && resource != kCpu && resource != kMemory) continue;
-      const auto shown = [&](const Quantities& amounts) {
-        return amounts.contains(resource) ? rounded(resource, amounts.at(resource)) : "-";
+      const auto shown = [&of = resource](const Quantities& amounts) {
+        return amounts.contains(of) ? rounded(of, amounts.at(of)) : "-";
       };
       table.add({std::exchange(name, ""), resource, shown(node.before()), shown(node.after()),
                  std::exchange(problem, "")});

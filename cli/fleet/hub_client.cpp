@@ -73,7 +73,7 @@ HubClient::HubClient(const Arguments& arguments) {
     v1::Context dialled = context_;
     dialled.mutable_hubs()->Assign(hubs_.begin(), hubs_.end());
     context_.set_certificate(renew_certificate(dialled));
-    replace_file(path, to_json(context_), Survives::kPowerCut, 0600);
+    replace_file(path, to_json(context_), Survives::kPowerCut, 0600, Owner::kAsBefore);
   } catch (const Error& error) {
     tell_progress(fmt::format("{} expires at {}, and was not renewed: {}", path,
                               format_time(validity.ends_at), error.what()));
@@ -84,10 +84,22 @@ void HubClient::stream(std::string_view method, const google::protobuf::Message&
                        google::protobuf::Message& reply, std::optional<Duration> timeout,
                        const std::function<bool()>& on_reply) const {
   const TlsIdentity identity{context_.authority(), context_.certificate(), context_.key()};
-  try_each(hubs_, kPatience, [&](const std::string& address) {
+  bool has_heard = false;
+  const auto attempt = [&](const std::string& address) {
     call_rpc({{address, identity}, fmt::format("/allot.v1.Hub/{}", method), timeout}, request,
-             reply, on_reply);
-  });
+             reply, [&] {
+               has_heard = true;
+               return on_reply();
+             });
+  };
+  while (true) {
+    try {
+      return try_each(hubs_, kPatience, attempt);
+    } catch (const Unreachable&) {
+      // A watch has the same patience for each failover.
+      if (!std::exchange(has_heard, false)) throw;
+    }
+  }
 }
 
 void HubClient::call(std::string_view method, const google::protobuf::Message& request,

@@ -45,12 +45,9 @@ std::string amounts_text(const Quantities& amounts) {
 }
 
 std::string state_of(const api::NodeStatus& node) {
-  const api::Condition* ready = find_condition(node, "Ready");
-  std::string state = ready == nullptr || ready->status() == "True" ? "Ready" : "NotReady";
+  std::string state = is_ready(node) ? "Ready" : "NotReady";
   if (node.unschedulable()) state += ",SchedulingDisabled";
-  for (const char* trouble : {"Overcommitted", "MemoryPressure", "DiskPressure", "PIDPressure"}) {
-    if (holds(node, trouble)) state += fmt::format(",{}", trouble);
-  }
+  for (const std::string& trouble : troubles_of(node)) state += "," + trouble;
   return state;
 }
 

@@ -25,6 +25,15 @@ constexpr std::size_t kLargestSettings = std::size_t{4} << 10;
 constexpr int kMostProfiles = 100;
 constexpr std::uint32_t kMostMoves = 10'000;
 
+void check_document_name(std::string_view name) {
+  if (!is_word(name, "-_.") || !is_word(name.substr(0, 1), "") || name.size() > kLongestName) {
+    throw bad_input(
+        "{} is not a name; use up to {} letters, digits and - _ . , starting with a letter or "
+        "digit",
+        quote(name), kLongestName);
+  }
+}
+
 void check_name(const Field& field, const std::string& name) {
   field["name"].check([&] { check_document_name(name); });
 }
@@ -158,15 +167,6 @@ bool is_private(std::string_view url) {
 }
 
 }  // namespace
-
-void check_document_name(std::string_view name) {
-  if (!is_word(name, "-_.") || !is_word(name.substr(0, 1), "") || name.size() > kLongestName) {
-    throw bad_input(
-        "{} is not a name; use up to {} letters, digits and - _ . , starting with a letter or "
-        "digit",
-        quote(name), kLongestName);
-  }
-}
 
 void check_labels(const Labels& labels) {
   if (labels.size() > kMostLabels) throw bad_input("the limit is {} labels", kMostLabels);

@@ -14,8 +14,6 @@ void check(const Field& field, api::QuotaSource& source);
 void check(const Field& field, api::RebalancePolicy& policy);
 void check(const Field& field, api::NodeSpec& node);
 
-// Of a config, workload, source or policy.
-void check_document_name(std::string_view name);
 void check_labels(const Labels& labels);
 void check_replicas(std::int64_t replicas);
 

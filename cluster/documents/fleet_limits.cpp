@@ -30,9 +30,23 @@ Specs after_edit(const Model& model, const std::vector<api::WorkloadSpec>& edite
   return specs;
 }
 
-Count replicas_in(const Specs& specs) {
+// With `replicate`, the count is asked for in each of the groups that there are now.
+Count replicas_asked(const Model& model, const api::WorkloadSpec& spec) {
+  const api::Distribution& wanted = spec.distribution();
+  if (parse_division(wanted.policy()) != Division::kReplicate) return replicas_of(spec);
+  const auto known = model.workloads.find(spec.name());
+  if (known != model.workloads.end() && &known->second.spec == &spec) {
+    return std::max(known->second.asked, replicas_of(spec));
+  }
+  const Count groups =
+      std::ssize(model.grouping({.spec = spec, .selector = sorted(spec.node_selector())})->names);
+  const Count most = wanted.has_max_groups() ? wanted.max_groups() : kMostReplicas;
+  return std::min(replicas_of(spec) * std::clamp<Count>(groups, 1, most), kMostReplicas);
+}
+
+Count replicas_in(const Model& model, const Specs& specs) {
   Count replicas = 0;
-  for (const api::WorkloadSpec* spec : specs) replicas += replicas_of(*spec);
+  for (const api::WorkloadSpec* spec : specs) replicas += replicas_asked(model, *spec);
   return replicas;
 }
 
@@ -52,7 +66,7 @@ std::size_t size_of_templates(const api::WorkloadSpec& spec) {
 void check_fleet_limits(const Model& model, const std::vector<api::WorkloadSpec>& edited) {
   if (edited.empty()) return;
   const Specs specs = after_edit(model, edited);
-  if (specs.size() > kMostWorkloads || replicas_in(specs) > kMostReplicasInFleet) {
+  if (specs.size() > kMostWorkloads || replicas_in(model, specs) > kMostReplicasInFleet) {
     throw bad_input("the limit of a fleet is {} workloads and {} replicas", kMostWorkloads,
                     kMostReplicasInFleet);
   }
@@ -70,7 +84,7 @@ void check_tenant_limits(const Model& model, const std::string& tenant,
   std::erase_if(specs, [&](const api::WorkloadSpec* spec) { return spec->tenant() != tenant; });
   std::size_t bytes = 0;
   for (const api::WorkloadSpec* spec : specs) bytes += size_of_templates(*spec);
-  if (specs.size() > kMostWorkloadsOfTenant || replicas_in(specs) > kMostReplicasOfTenant ||
+  if (specs.size() > kMostWorkloadsOfTenant || replicas_in(model, specs) > kMostReplicasOfTenant ||
       bytes > kMostBytesOfTenant) {
     throw bad_input(
         "the limit of a tenant's own edits is {} workloads, {} replicas and {} MiB in all",

@@ -3,6 +3,7 @@
 #include "cluster/documents/fleet_limits.h"
 #include "cluster/documents/tenancy.h"
 #include "cluster/fleet/edits.h"
+#include "settings/basis.h"
 #include "settings/hub_settings.h"
 #include "text/words.h"
 

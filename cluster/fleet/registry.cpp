@@ -154,17 +154,13 @@ bool Registry::hear(const std::string& name, api::NodeReport report, bool is_fir
     *member.record.mutable_allocatable() = to_quantities(facts.allocatable);
     changed_.insert(name);
   }
-  set_presence(member, true, find_condition(status, "Ready") == nullptr || holds(status, "Ready"),
-               now);
+  set_presence(member, true, is_ready(status), now);
   bool is_news = is_first;
   const auto keep = [&](auto& known, auto heard) {
     is_news |= known != heard;
     known = std::move(heard);
   };
-  std::vector<std::string> troubles{"Overcommitted", "MemoryPressure", "DiskPressure",
-                                    "PIDPressure"};
-  std::erase_if(troubles, [&](const std::string& type) { return !holds(status, type); });
-  keep(member.troubles, std::move(troubles));
+  keep(member.troubles, troubles_of(status));
   keep(member.acknowledged_serial, status.bundle().serial());
   const bool is_of_another_bundle = member.acknowledged_hash != status.bundle().hash();
   keep(member.acknowledged_hash, status.bundle().hash());
@@ -264,45 +260,6 @@ std::map<std::string, api::Bundle> Registry::seal(const std::vector<NodeId>& rep
     if (members_.at(name).connected) bundles[name] = bundle_for(model, members_.at(name));
   }
   return bundles;
-}
-
-api::NodeStatus Registry::status_of(const Member& member) const {
-  api::NodeStatus status;
-  status.ParseFromString(member.status);
-  const api::StoredNode& record = member.record;
-  status.set_name(member.name);
-  *status.mutable_labels() = record.labels();
-  *status.mutable_capacity() = record.capacity();
-  *status.mutable_allocatable() = record.allocatable();
-  status.set_unschedulable(record.cordoned());
-  status.set_draining(record.draining());
-  api::BundleStatus& bundle = *status.mutable_bundle();
-  bundle.set_current(
-      member.has_bundle() &&
-      std::ranges::all_of(member.replicas, [](const auto& one) { return one.count() > 0; }));
-  bundle.clear_configs();
-  for (const auto& layer : record.layers()) bundle.add_configs(layer.config());
-  status.clear_workloads();
-  for (const auto& [placement, holding] : sent_to(planner_.model(), member.id)) {
-    api::Workload& item = *status.add_workloads();
-    item.set_name(placement->name());
-    item.set_replicas(holding->sent);
-    item.set_priority(holding->sent_template->spec.priority());
-    for (const auto& [resource, amount] : holding->sent_template->requests) {
-      if (resource == kPods) continue;
-      (*item.mutable_requests())[resource] =
-          format_amount(resource, amount.scaled(holding->sent, 1));
-    }
-  }
-  if (!member.connected) {
-    mark_not_ready(status, record.lost() ? "Lost" : "Silent",
-                   record.lost() ? "it is not heard, and its replicas were placed elsewhere"
-                                 : "it is not heard; this is its last report",
-                   member.absent_since.wall);
-  } else if (member.is_joining()) {
-    mark_not_ready(status, "Joining", "it has yet to take its settings", member.absent_since.wall);
-  }
-  return status;
 }
 
 }  // namespace allot

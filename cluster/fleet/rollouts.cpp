@@ -124,7 +124,10 @@ bool Rollouts::resume(const std::string& config) {
 void Rollouts::stop_watching(Id id, Rollout& rollout) {
   for (const std::string& name : std::exchange(rollout.reached, {})) {
     if (!registry_.members().contains(name)) continue;
-    registry_.edit(name, [&](Member& member) { member.record.mutable_watches()->erase(id); });
+    registry_.edit(name, [&](Member& member) {
+      member.record.mutable_watches()->erase(id);
+      if (member.record.watches().empty()) member.record.clear_layers_before();
+    });
   }
   rollout.soaking_since.reset();
   rollout.in_wave = 0;
@@ -223,7 +226,7 @@ void Rollouts::take_back(Id id, const Rollout& rollout) {
     registry_.edit(name, [&](Member& refuser) {
       auto& watches = *refuser.record.mutable_watches();
       *refuser.record.mutable_layers() =
-          mix({}, watches.at(id).before(),
+          mix({}, refuser.record.layers_before(),
               [&](const std::string& config) { return configs_.all().contains(config); });
       refuser.settings_serial.reset();
       for (auto at = watches.begin(); at != watches.end();) {
@@ -244,11 +247,8 @@ void Rollouts::pass_wave(Id id, Rollout& rollout) {
   if (!is_anyone_waiting(rollout)) return stop_watching(id, rollout);
   for (const std::string& name : rollout.reached) {
     if (registry_.at(name).record.watches().at(id).passed()) continue;
-    registry_.edit(name, [&](Member& member) {
-      api::StoredNode::Watch& watch = member.record.mutable_watches()->at(id);
-      watch.set_passed(true);
-      watch.clear_before();
-    });
+    registry_.edit(
+        name, [&](Member& member) { member.record.mutable_watches()->at(id).set_passed(true); });
   }
   rollout.soaking_since.reset();
   rollout.in_wave = 0;
@@ -264,6 +264,7 @@ void Rollouts::give(const Member& member, Instant now) {
           });
   registry_.edit(member.name, [&](Member& given) {
     *given.record.mutable_layers() = after;
+    *given.record.mutable_layers_before() = before;
     given.settings_serial.reset();
     for (const Id id : behind_.at(given.name)) {
       Rollout& rollout = rollouts_.at(id);
@@ -271,7 +272,7 @@ void Rollouts::give(const Member& member, Instant now) {
       api::StoredNode::Watch& watch = (*given.record.mutable_watches())[id] = {};
       watch.mutable_troubles()->Add(given.troubles.begin(), given.troubles.end());
       if (!given.settings_refusal.empty()) watch.add_troubles(given.settings_refusal);
-      *watch.mutable_before() = before;
+
       rollout.reached.insert(given.name);
       rollout.wave_began_at = now;
       ++rollout.in_wave;
@@ -347,9 +348,11 @@ void Rollouts::advance(Instant now, Writes& writes) {
   if (std::exchange(is_untidy_, false)) tidy();
   if (!behind_.empty()) start_waves(now);
   for (auto& [id, rollout] : rollouts_) {
-    if (rollout.stored.proven() || rollout.is_halted() || rollout.in_wave > 0 ||
-        is_anyone_waiting(rollout))
+    const bool is_untried = rollout.stored.wave_size() == 0 && !rollout.behind.empty();
+    if (rollout.stored.proven() || rollout.is_halted() || rollout.in_wave > 0 || is_untried ||
+        is_anyone_waiting(rollout)) {
       continue;
+    }
     rollout.stored.set_proven(true);
     changed_rollouts_.insert(id);
   }

@@ -1,7 +1,6 @@
 #include "cluster/hub/leader.h"
 
 #include "api/json.h"
-#include "cluster/plan/status.h"
 #include "systemd/journal.h"
 #include "text/words.h"
 
@@ -10,8 +9,6 @@ namespace {
 
 // Bounds how late a soak, a silence or an interval is noticed.
 constexpr Duration kTick = std::chrono::milliseconds{250};
-constexpr std::ptrdiff_t kMostWatchers = 1024;
-constexpr std::ptrdiff_t kMostWatchersOfTenant = 64;
 constexpr std::size_t kMostWaitingApplies = 512;
 constexpr std::size_t kLongestFileName = 300;
 
@@ -27,15 +24,14 @@ Leader::Leader(EventLoop& loop, const HubOptions& options, const Authority& auth
           [this](Decisions decisions) { return prepare_news(std::move(decisions)); },
           std::move(on_failure)),
       streams(loop, fleet, steps),
+      watchers(fleet, enrolment),
       loop_(loop),
       mailbox_(loop),
       tick_(loop, [this] { tick(); }) {
   tick_.fire_in({});
 }
 
-Leader::~Leader() {
-  for (const Watcher& watcher : watchers_) watcher.call->redirect("has ceased to lead", "");
-}
+Leader::~Leader() { is_ending_ = true; }
 
 void Leader::tick() {
   tick_.fire_in(std::min(kTick, fleet.registry.timing().heartbeat / 2));
@@ -55,6 +51,7 @@ void Leader::apply(const CallHandle& call) {
   reader_.submit([this, call, request] {
     Action next;
     try {
+      if (is_ending_) throw failure("this hub no longer leads");
       std::vector<SourceFile> files;
       for (const auto& file : request->files()) {
         files.push_back({printable(file.name(), kLongestFileName), file.text()});
@@ -73,9 +70,9 @@ void Leader::carry_out(const CallHandle& call, std::vector<Document> documents,
                        ApplyOptions options) {
   try {
     const Caller caller = enrolment.caller(call->peer(), wall_now());
-    const api::Changes changes = allot::apply(fleet, caller, std::move(documents), options);
+    api::Changes changes = allot::apply(fleet, caller, std::move(documents), options);
     if (!options.dry_run) log_changes(changes);
-    steps.answer(call, [changes] { return changes; });
+    steps.answer(call, [changes = std::move(changes)] { return changes; });
   } catch (const Error& error) {
     call->finish(error);
   }
@@ -88,43 +85,12 @@ void log_changes(const api::Changes& changes) {
   }
 }
 
-void Leader::watch(const CallHandle& call, const Caller& caller, const std::string& workload) {
-  const auto most = caller.tenant ? kMostWatchersOfTenant : kMostWatchers;
-  if (std::ranges::count(watchers_, caller.tenant, &Watcher::tenant) >= most) {
-    throw failure("the limit is {} watchers", most);
-  }
-  watchers_.push_back({call, caller.tenant, workload});
-  steps.step_soon();
-}
-
-Action Leader::prepare_news(Watcher& watcher) {
-  try {
-    const Caller caller = enrolment.caller(watcher.call->peer(), wall_now());
-    auto status = status_of(fleet.planner.model(), workload_named(fleet, caller, watcher.workload));
-    if (std::string bytes = canonical_bytes(status); bytes != watcher.last) {
-      watcher.last = std::move(bytes);
-      return [call = watcher.call, status = std::move(status)] { call->send(status); };
-    }
-    return [] {};
-  } catch (const Error& error) {
-    return [call = std::exchange(watcher.call, nullptr), error] { call->finish(error); };
-  }
-}
-
 Action Leader::prepare_news(Decisions decisions) {
   follow_sources();
-  std::vector<Action> news;
-  for (Watcher& watcher : watchers_) {
-    if (watcher.last.empty() || decisions.statuses.contains(watcher.workload)) {
-      news.push_back(prepare_news(watcher));
-    }
-  }
-  std::erase_if(watchers_,
-                [](const Watcher& one) { return !one.call || one.call->is_cancelled(); });
   auto bundles = std::make_shared<decltype(decisions.bundles)>(std::move(decisions.bundles));
-  return [this, bundles, news = std::move(news)] {
+  return [this, bundles, news = watchers.prepare_news(decisions.statuses)] {
     streams.send(std::move(*bundles));
-    for (const Action& action : news) action();
+    news();
   };
 }
 

@@ -1,11 +1,12 @@
 #pragma once
 
-#include <list>
+#include <atomic>
 
 #include "cluster/hub/enrolment.h"
 #include "cluster/hub/node_streams.h"
 #include "cluster/hub/options.h"
 #include "cluster/hub/quota_poller.h"
+#include "cluster/hub/watchers.h"
 
 namespace allot {
 
@@ -22,33 +23,25 @@ class Leader {
   Enrolment enrolment;
   Steps steps;
   NodeStreams streams;
+  Watchers watchers;
 
   // Reads the files on another thread.
   void apply(const CallHandle& call);
-  void watch(const CallHandle& call, const Caller& caller, const std::string& workload);
   // Their next replies count even if they are unchanged.
   void forget_replies();
   std::vector<api::QuotaSourceStatus> source_statuses() const;
 
  private:
-  struct Watcher {
-    CallHandle call;
-    std::optional<std::string> tenant;
-    std::string workload;
-    std::string last{};  // the status that it was sent
-  };
-
   void tick();
   void carry_out(const CallHandle& call, std::vector<Document> documents, ApplyOptions options);
   Action prepare_news(Decisions decisions);
-  Action prepare_news(Watcher& watcher);
   void follow_sources();
 
   EventLoop& loop_;
   Mailbox mailbox_;
   Timer tick_;
-  std::list<Watcher> watchers_;
   std::map<std::string, QuotaPoller> pollers_;
+  std::atomic<bool> is_ending_ = false;  // so that the reader is not waited for
   Worker reader_;
 };
 

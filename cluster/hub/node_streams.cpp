@@ -24,9 +24,10 @@ NodeStreams::~NodeStreams() {
 api::HubMessage NodeStreams::terms() const {
   api::HubMessage message;
   message.set_heartbeat_milliseconds(fleet_.registry.timing().heartbeat / 1ms);
-  message.set_spread_milliseconds(
-      std::max<Duration>(kSpreadPerNode * std::ssize(fleet_.registry.members()), kLeastSpread) /
-      1ms);
+  // A node that alone loses its connection must be back before it is given up.
+  const Duration spread = std::min(kSpreadPerNode * std::ssize(fleet_.registry.members()),
+                                   fleet_.registry.timing().lost_after / 2);
+  message.set_spread_milliseconds(std::max(spread, kLeastSpread) / 1ms);
   return message;
 }
 
@@ -113,7 +114,7 @@ void NodeStreams::listen(const std::string& node, Link& link) {
       mailbox_.guard([this, node, raw = link.call.get()] { take_report(node, raw, false); }));
 }
 
-void NodeStreams::send(std::map<std::string, api::Bundle> bundles) {
+void NodeStreams::send(std::map<std::string, api::Bundle>&& bundles) {
   api::HubMessage message = terms();
   for (auto& [node, bundle] : bundles) {
     const auto found = links_.find(node);

@@ -13,7 +13,7 @@ class NodeStreams {
 
   // A call whose first report has come. It replaces the node's earlier stream.
   void connect(const CallHandle& call);
-  void send(std::map<std::string, api::Bundle> bundles);
+  void send(std::map<std::string, api::Bundle>&& bundles);
   void drop(const std::string& node);
   // Tells the nodes that have been deleted.
   void dismiss_deleted();

@@ -106,7 +106,8 @@ void get_grants(In in, const char* kind, const Grants& grants) {
 void watch_workload(In in) {
   const auto names = in.call->request<api::Names>();
   if (names.names_size() != 1) throw bad_input("name one workload to watch");
-  in.leader.watch(in.call, in.caller, names.names(0));
+  in.leader.watchers.add(in.call, in.caller, names.names(0));
+  in.leader.steps.step_soon();
 }
 
 void erase_named(In in) {

@@ -100,8 +100,10 @@ void displace_for_new_rules(Model& model, Placement& placement) {
   const Layout layout{model, placement};
   const Count most = std::min(placement.rules.max_per_node, placement.rules.max_per_group);
   for (const NodeId node : nodes_of(placement)) {
-    const std::uint8_t needed = placement.holdings.at(node).planned_template->traits;
-    const bool could_return = ((model.traits(node) | kHasSlot) & needed) == needed;
+    const Holding& holding = placement.holdings.at(node);
+    const std::uint8_t needed = holding.planned_template->traits;
+    const bool could_return =
+        ((model.traits(node) | kHasSlot) & needed) == needed && holding.shunned_until == WallTime{};
     const bool stays = !could_return && layout.group_of(node) != Grouping::kNone;
     move_away(model, placement, node, stays ? most : 0);
   }

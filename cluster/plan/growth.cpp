@@ -29,7 +29,7 @@ class Divider {
     for (std::size_t party = in_use; party < parties_.size(); ++party) {
       fill(party, rules_.min_per_group);
     }
-    if (fills_in_turn()) {
+    if (rules_.packs()) {
       for (std::size_t party = 0; party < parties_.size(); ++party) fill(party, kMostReplicas);
     } else {
       deal_by_webster();
@@ -38,12 +38,7 @@ class Divider {
   }
 
  private:
-  bool fills_in_turn() const {
-    return rules_.division == Division::kPacked || rules_.division == Division::kSingle;
-  }
-  bool goes_by_room() const {
-    return fills_in_turn() || rules_.division == Division::kProportional;
-  }
+  bool goes_by_room() const { return rules_.packs() || rules_.division == Division::kProportional; }
   Count least_to_open() const { return std::max<Count>(rules_.min_per_group, 1); }
 
   Party party_of(GroupId group, Count room) const {
@@ -78,7 +73,7 @@ class Divider {
   // Adds the best groups that hold nothing, and no more than could get a replica.
   void open_groups() {
     Count uncovered = need_;
-    for (const Party& party : parties_) uncovered -= fills_in_turn() ? party.room - party.added : 0;
+    for (const Party& party : parties_) uncovered -= rules_.packs() ? party.room - party.added : 0;
     const Count slots = std::min(rules_.max_groups - std::ssize(parties_), need_ / least_to_open());
     if (slots <= 0 || uncovered <= 0) return;
     std::erase_if(unopened_, [&](const Party& one) { return one.room < least_to_open(); });
@@ -87,14 +82,14 @@ class Divider {
     std::ranges::sort(unopened_, [&](const Party& a, const Party& b) { return is_better(a, b); });
     for (const Party& party : unopened_) {
       if (uncovered <= 0) break;
-      if (fills_in_turn()) uncovered -= party.room;
+      if (rules_.packs()) uncovered -= party.room;
       parties_.push_back(party);
     }
   }
 
   bool is_better(const Party& left, const Party& right) const {
     const auto rank = [&](const Party& one) {
-      const bool can_stay = fills_in_turn() && one.former > 0 && one.room >= need_;
+      const bool can_stay = rules_.packs() && one.former > 0 && one.room >= need_;
       return std::tuple{can_stay, one.room, one.weight, one.former, one.lot};
     };
     return rank(left) > rank(right);

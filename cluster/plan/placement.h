@@ -53,6 +53,7 @@ struct Placement {
   Count placed = 0;
   Count granted = 0;  // as many as were placed when it was last charged
   Resources charge{};
+  Resources stored_charge{};  // the same, while it is more than what is planned comes to
   std::string reason{};
   // As many were placed before the last edit. Until they are again, the old replicas stay.
   Count roll_base = 0;

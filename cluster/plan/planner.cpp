@@ -147,11 +147,11 @@ void Planner::hear(NodeId node,
     const Seen seen{report.replica_hash(), report.count(), report.generation(), report.accepted(),
                     report.ready(),        report.stale(), report.failing(),    report.evicted()};
     Holding& holding = resident->holdings.at(node);
-    if (!report.message().empty()) {
-      resident->notes[node] = report.message();
-    } else if (holding.shunned_until == WallTime{}) {
-      resident->notes.erase(node);
-    }
+    const bool is_new_note =
+        report.message().empty()
+            ? holding.shunned_until == WallTime{} && resident->notes.erase(node) > 0
+            : std::exchange(resident->notes[node], report.message()) != report.message();
+    if (is_new_note) changes_.statuses.insert(resident->name());
     if (std::exchange(holding.seen, seen) == seen) continue;
     changes_.statuses.insert(resident->name());
     if (!resident->is_at_rest || seen.accepted < seen.count) stirred_.insert(resident);
@@ -244,17 +244,24 @@ void Planner::adopt_edit(Placement& placement, WallTime now) {
   displace_for_new_rules(model_, placement);
 }
 
-void Planner::remove(Placement& placement, Count keep) {
+void Planner::remove(Placement& placement, Count keep, bool is_move) {
   for_each_run(choose_removals(Layout{model_, placement}, keep), [&](NodeId node, Count count) {
-    model_.change(placement, node, [&](Holding& holding) { holding.planned -= count; });
+    model_.change(placement, node, [&](Holding& holding) {
+      holding.planned -= count;
+      holding.leaving |= is_move;
+    });
   });
 }
 
 void Planner::shrink(Placement& placement, WallTime now) {
   placement.reason.clear();
+  const Count count_before = placement.rules.replicas;
   if (is_edit_waiting(placement)) adopt_edit(placement, now);
   displace_unwelcome(model_, placement, now);
-  if (placement.rules.division == Division::kReplicate) remove(placement, kMostReplicas);
+  if (placement.rules.division == Division::kReplicate) {
+    // Unless the count has fallen, a surplus comes of a node's new label.
+    remove(placement, kMostReplicas, placement.rules.replicas >= count_before);
+  }
   placement.asked = asked_of(model_, placement);
   if (placement.placed > placement.asked) remove(placement, placement.asked);
   // Overrides can make the replicas that are left dearer than the average.
@@ -325,7 +332,13 @@ void Planner::settle(Placement& placement) {
     changes_.workloads.insert(placement.name());
   }
   placement.granted = placement.placed;
-  if (tenant_of(placement) != nullptr) recharge(placement, charge_of(placement));
+  if (tenant_of(placement) != nullptr) {
+    recharge(placement, charge_of(placement));
+    const bool follows_plan = placement.is_at_rest || placement.charge == planned_charge(placement);
+    const Resources stored = follows_plan ? Resources{} : placement.charge;
+    if (std::exchange(placement.stored_charge, stored) != stored)
+      changes_.workloads.insert(placement.name());
+  }
   changes_.statuses.insert(placement.name());
 
   if (placement.placed < placement.asked || is_edit_waiting(placement)) {

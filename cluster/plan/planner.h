@@ -50,7 +50,7 @@ class Planner {
   bool stir_the_wanting();
   void adopt_edit(Placement& placement, WallTime now);
   void shrink(Placement& placement, WallTime now);
-  void remove(Placement& placement, Count keep);
+  void remove(Placement& placement, Count keep, bool is_move = false);
   void grow(Placement& placement, WallTime now);
   void add(Placement& placement, NodeId node, Count count, bool awaited, WallTime now);
   void settle(Placement& placement);

@@ -118,8 +118,9 @@ Resources planned_charge(const Placement& placement) {
 Resources charge_of(const Placement& placement) {
   Resources charge = planned_charge(placement);
   if (placement.is_at_rest) return charge;
-  const Resources outdated = sum_over(placement, [](const Holding& holding) {
-    return std::pair{holding.sent_template.get(), holding.is_outdated() ? holding.sent : 0};
+  const Resources outdated = sum_over(placement, [&](const Holding& holding) {
+    const bool stays = holding.is_outdated() || placement.lacks_room_to_roll();
+    return std::pair{holding.sent_template.get(), stays ? holding.sent : 0};
   });
   // Older replicas can keep a charge from falling, but never raise it.
   for (const auto& [resource, amount] : outdated) {

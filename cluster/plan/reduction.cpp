@@ -63,10 +63,9 @@ bool stays_longer(const Rules& rules, const Party& left, const Party& right) {
     return std::tuple{one.is_stray, one.held<rules.min_per_group, one.held> rules.min_per_group};
   };
   if (urgency(left) != urgency(right)) return urgency(left) < urgency(right);
-  const bool packs = rules.division == Division::kPacked || rules.division == Division::kSingle;
-  const auto order =
-      packs ? right.held <=> left.held
-            : compare_shares(2 * left.held - 1, left.weight, 2 * right.held - 1, right.weight);
+  const auto order = rules.packs() ? right.held <=> left.held
+                                   : compare_shares(2 * left.held - 1, left.weight,
+                                                    2 * right.held - 1, right.weight);
   return std::is_neq(order) ? std::is_lt(order) : left.seats[0] < right.seats[0];
 }
 

@@ -54,8 +54,14 @@ class Release {
   }
 
   bool may_leave(NodeId node) const {
-    if (!at(node).leaving || surplus_on(node) == 0) return true;
-    if (placement_.lacks_room_to_roll() && !model_.node(node).draining) return false;
+    const Holding& holding = at(node);
+    const Node& where = model_.node(node);
+    // A silent node, as every one is to a hub that has just started, still runs what it was sent.
+    const Count running =
+        where.online ? std::max(holding.seen.accepted, holding.seen.ready) : holding.sent;
+    if (!holding.leaving || running <= holding.planned) return true;
+    if (placement_.lacks_room_to_roll() && !where.draining) return false;
+    if (where.online && surplus_on(node) == 0) return true;
     return !awaits_ &&
            ready_ - surplus_on(node) >= std::min(placement_.ready_floor, placement_.placed);
   }
@@ -101,7 +107,7 @@ class Release {
       const Count widest = std::min(planned, most_unready);
       if (placement_.lacks_room_to_roll() && !where.draining) continue;
       // A silent node would take its turn when it returns, which may be anyone's turn.
-      if (!where.online && planned > 0) continue;
+      if (!where.online) continue;
       if (ready_on(node) == 0) {
         send(node, widest);
         continue;

@@ -55,6 +55,7 @@ struct Rules {
   std::map<std::string, TemplateHandle, std::less<>> overrides{};
 
   const std::string& by() const { return spec.distribution().by(); }
+  bool packs() const { return division == Division::kPacked || division == Division::kSingle; }
   bool runs() const { return !spec.command().empty(); }
   const TemplateHandle& template_for(std::string_view group) const;
   // Zero leaves the group out.

@@ -20,7 +20,11 @@ api::WorkloadStatus counts_of(const Placement& placement) {
   api::WorkloadStatus status;
   status.set_name(placement.name());
   // While an edit waits for quota, so do the replicas that it adds.
-  const Count waiting = std::max<Count>(replicas_of(placement.spec) - placement.rules.replicas, 0);
+  const Count count = placement.rules.replicas;
+  const Count groups =
+      placement.rules.division == Division::kReplicate && count > 0 ? placement.asked / count : 1;
+  const Count waiting =
+      std::min(std::max<Count>(replicas_of(placement.spec) - count, 0) * groups, kMostReplicas);
   status.set_replicas(placement.asked + waiting);
   status.set_pending(placement.asked + waiting - placement.placed);
   status.set_reason(placement.reason);

@@ -13,6 +13,7 @@ api::StoredWorkload stored_form(const Placement& placement) {
   }
   stored.set_roll_base(placement.roll_base);
   stored.set_ready_floor(placement.ready_floor);
+  *stored.mutable_charge() = to_quantities(placement.stored_charge);
   return stored;
 }
 
@@ -37,6 +38,7 @@ void Planner::restore(const api::StoredWorkload& stored) {
   placement.rules = compile(stored.has_planned() ? stored.planned() : stored.spec());
   placement.roll_base = stored.roll_base();
   placement.ready_floor = stored.ready_floor();
+  recharge(placement, placement.stored_charge = from_quantities(stored.charge()));
 }
 
 void Planner::restore(NodeId node, const api::StoredNode::Holding& stored) {
@@ -55,7 +57,7 @@ void Planner::restore(NodeId node, const api::StoredNode::Holding& stored) {
                from_seconds(stored.shunned_until())};
   });
   placement.granted = placement.placed;
-  if (tenant_of(placement) == nullptr) return;
+  if (tenant_of(placement) == nullptr || !placement.stored_charge.empty()) return;
   Resources charge = placement.charge;
   for (const auto& [resource, amount] : planned->requests) {
     charge[resource] += amount.scaled(stored.planned(), 1);

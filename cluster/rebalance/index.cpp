@@ -27,10 +27,9 @@ Effect effect_on_groups(const Layout& layout, GroupId from, GroupId to) {
   const Rules& rules = layout.rules;
   const Count source = layout.planned_in(from);
   const Count target = layout.planned_in(to);
-  const bool packs = rules.division == Division::kPacked || rules.division == Division::kSingle;
   if (rules.division == Division::kReplicate || source <= rules.min_per_group)
     return Effect::kWorse;
-  if (packs)
+  if (rules.packs())
     return target < rules.min_per_group ? Effect::kWorse : effect_of(source <=> target + 1);
   if (target < rules.min_per_group) {
     return target > 0 || above_minimum(layout) >= rules.min_per_group ? Effect::kBetter

@@ -117,6 +117,15 @@ class WatchedFile(WithFolder):
         write(self.file, "cpu=3")
         agent.await_allocatable("cpu", "3")
 
+    def test_a_deadline_is_not_for_a_lower_figure_from_the_file(self):
+        write(self.file, "memory=2Gi")
+        agent = self.agent("--allocatable-from", self.file)
+        agent.allot("set", "--allocatable", "cpu=2", "--evict-after", "1h")
+        stored = agent.state_dir / "settings.json"
+        self.assertIn("evictAt", stored.read_text())
+        write(self.file, "memory=1Gi")
+        eventually(lambda: "evictAt" not in stored.read_text())
+
     def test_it_follows_the_path_when_a_folder_on_the_way_is_replaced(self):
         file = write(self.folder / "a/b/share", "cpu=1")
         agent = self.agent("--allocatable-from", file)

@@ -41,6 +41,9 @@ TEST(Roster, FindsServicesAndScopesAtAnyDepthButNoSliceOrUserManager) {
   unit("user@7.service", "1024");
   unit("user@7.service/init.scope", "0");
   unit("user@7.service/app.slice/greedy.service", "999999");
+  unit("user@7.service/app.slice/init.scope", "0");
+  unit("user@7.service/den.slice", "0");
+  root.write("/sys/fs/cgroup/w.slice/user@7.service/den.slice/cgroup.procs", "77\n");
 
   std::vector<std::string> found;
   for (const Workload& workload :
@@ -50,7 +53,8 @@ TEST(Roster, FindsServicesAndScopesAtAnyDepthButNoSliceOrUserManager) {
                                 workload.booking.priority));
   }
   EXPECT_THAT(found, testing::UnorderedElementsAre("web cpu=1 7", "box.scope memory=4Ki 0",
-                                                   "greedy.service memory=1Ki 0"));
+                                                   "greedy.service memory=1Ki 0", "init.scope  0",
+                                                   "den.slice  0"));
 }
 
 TEST(Scratch, RemovalFollowsNoLinkAndReachesAnyDepth) {

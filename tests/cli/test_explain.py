@@ -108,6 +108,7 @@ class Explain(WithFolder):
         for flags in (
             [],
             ["--preset", "gke"],
+            ["--max-pods", "110", "--pods-per-core", "2"],
             ["--reserved-cpus", "0-1", "--eviction-hard", "memory.available<0%"],
             ["--allocatable", "cpu=3,memory=32700Mi,ephemeral-storage=1Gi"],
         ):

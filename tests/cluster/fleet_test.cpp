@@ -93,6 +93,63 @@ TEST_F(Story, ADrainStartsEachReplacementFirst) {
   EXPECT_EQ(fewest, 8);
 }
 
+TEST_F(Story, AHubsRestartStopsNothingThatAHaltedEditOrAMoveKeeps) {
+  change(web(8));
+  const Count& fewest = watch_serving();
+  const auto restart_unheard = [&] {
+    restart_hub();
+    for (const bool is_slow : {true, false}) {
+      for (auto& [name, link] : links) link.is_slow = is_slow;
+      advance(5s);
+    }
+    settle();
+  };
+  change(web(8, "/bin/v1", "requests: {cpu: 1}\nnodeSelector: {no: where}"));
+  restart_unheard();
+  change(web(8));
+  edit_node("drain", "a");
+  tick(1s);
+  restart_unheard();
+  EXPECT_TRUE(node("a").services().empty());
+  EXPECT_EQ(fewest, 8);
+}
+
+TEST_F(Story, ReplicasThatAHaltedEditKeepsAreStillCharged) {
+  const std::string shop = "tenant: shop\nrequests: {cpu: 1}";
+  change("{kind: Tenant, name: shop, hard: {cpu: 8}}\n" + web(8, "/bin/v1", shop));
+  change(web(8, "/bin/v1", shop + "\nnodeSelector: {no: where}") + workload_text("more", 8, shop));
+  EXPECT_EQ(status("more").pending(), 8);
+  restart_hub();
+  settle();
+  EXPECT_EQ(status("more").pending(), 8);
+}
+
+TEST_F(Story, ARelabelledNodeKeepsItsReplicasUntilTheirGroupHasOthers) {
+  for (const char* name : {"a", "b"}) edit_node("label", name, {{"zone", "one"}});
+  change(
+      web(4, "/bin/v1", "nodeSelector: {zone: one}\ndistribution: {policy: replicate, by: zone}"));
+  const Count& fewest = watch_serving();
+  edit_node("label", "a", {{"zone", "two"}});
+  settle();
+  EXPECT_EQ(decisions("web"), (Counts{{"b", 4}}));
+  EXPECT_EQ(fewest, 4);
+}
+
+TEST_F(Story, AReplicatedEditThatWaitsForQuotaIsPendingInEveryGroup) {
+  const std::string rest = "tenant: shop\ndistribution: {policy: replicate}\nrequests: {cpu: ";
+  change("{kind: Tenant, name: shop, hard: {cpu: 4}}\n" + web(1, "/bin/v1", rest + "1}"));
+  change(web(3, "/bin/v1", rest + "2}"));
+  EXPECT_EQ(status("web").pending(), 8);
+}
+
+TEST_F(Story, ANewDistributionLeavesWellReplicasOnAShunnedNode) {
+  change(web(8));
+  node("a").evict(std::string{node("a").services().begin()->first}, now.steady);
+  settle();
+  change(web(8, "/bin/v1", "requests: {cpu: 1}\ndistribution: {maxPerNode: 7}"));
+  EXPECT_EQ(decisions("web")["a"], 1);
+}
+
 TEST_F(Story, AShrunkNodeGivesUpTheLowestPriorityAndNoMoreThanItMust) {
   change(web(8) + workload_text("db", 8, "requests: {cpu: 1}\npriority: 5"));
   const Count& fewest = watch_serving();
@@ -236,6 +293,8 @@ TEST_F(Story, ATenantCannotUseUpTheFleetsLimits) {
     return refusal_of([&] { allot::apply(*hub, {"shop"}, documents_of(documents), {}); });
   };
   EXPECT_THAT(refusal(web(200'000)), HasSubstr("100000 replicas"));
+  EXPECT_THAT(refusal(web(30'000, "a", "distribution: {policy: replicate}")),
+              HasSubstr("100000 replicas"));
   EXPECT_THAT(refusal(web(1, "a", "requests: {a.example/b: 1}")), HasSubstr("no node offers"));
   EXPECT_THAT(refusal(web(1, "+sh")), HasSubstr("is not a program"));
   const auto copied = [](const std::string& name, int groups) {

@@ -66,6 +66,34 @@ TEST_F(Rollout, ANodeThatJoinsDuringAHaltGetsTheLastGoodSettingsBeforeAnyReplica
   EXPECT_THAT(states(), ElementsAre("Complete"));
 }
 
+TEST_F(Rollout, AConfigThatNoNodeHasTriedIsNotTheLastGoodOne) {
+  change(config("base", "reserved", 4));
+  for (auto& [name, link] : links) link.is_cut = true;
+  restart_hub();
+  change(config("base", "reserved", 40));
+  for (auto& [name, link] : links) link.is_cut = false;
+  settle();
+  join("d", 8_cpus);
+  settle();
+  EXPECT_THAT(cpus(), Each(4));
+}
+
+TEST_F(Rollout, ANodesRecordGrowsNoFasterThanItsConfigs) {
+  const auto size_after_edits = [&](int configs) {
+    for (const int cpus : {1, 2}) {
+      links.at("a").is_cut = cpus == 2;
+      settle();
+      for (int next = 0; next < configs; ++next)
+        change(config(fmt::format("c{}", next), "reserved", cpus));
+    }
+    links.at("a").is_cut = false;
+    tick(1s);
+    return store.at("node/a").size();
+  };
+  const std::size_t few = size_after_edits(4);
+  EXPECT_LT(size_after_edits(16), 5 * few);
+}
+
 TEST_F(Rollout, AHaltedConfigHoldsNoOtherBack) {
   change(config("bad", "reserved", 40));
   change(config("good", "systemReserved", 1));

@@ -96,6 +96,14 @@ class Configs(WithFleet):
         self.assertEqual((status["allocatable"]["cpu"], status["requested"]["cpu"]), ("7", "2"))
         agent.await_condition("HubConnected", "Unreachable")
 
+    def test_a_reset_does_not_lose_the_hubs_settings(self):
+        agent = self.join(self.hub, "n1")
+        self.hub.apply(config("all", reserving(1)))
+        self.hub.rolled_out("all")
+        agent.stop()
+        (agent.state_dir / "settings.json").unlink()
+        self.assertEqual(agent.start().status()["allocatable"]["cpu"], "7")
+
     def test_an_apply_is_all_or_nothing_and_names_the_place(self):
         good = "kind: NodeConfig\nname: good\nsettings: {reserved: {cpu: 1}}"
         for bad, words in [

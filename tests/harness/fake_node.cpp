@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "api/json.h"
+#include "settings/basis.h"
 #include "settings/hub_settings.h"
 
 namespace allot {

@@ -206,6 +206,12 @@ class Simulation {
       if (!step.bundles.empty()) throw failure("bundles are still sent");
     };
     for (int tick = 0; tick < kTicksAtRest; ++tick) fleet_.tick(kTick);
+    tell("the hub restarts, and hears nobody at first");
+    fleet_.restart_hub();
+    for (const bool is_slow : {true, false}) {
+      for (auto& [name, link] : fleet_.links) link.is_slow = is_slow;
+      fleet_.tick(kTick);
+    }
   }
 
   Dice dice_;

@@ -3,6 +3,7 @@
 import time
 
 from tests.harness.processes import MiB, amount, condition, eventually, holds
+from tests.vm import demo
 from tests.vm.node import CGROUPS, SMALL, Story
 
 
@@ -24,6 +25,13 @@ class Bystander(Story):
         node.await_death(node.start("leak", leak, "--request memory=50Mi" if requests else ""))
         self.assert_only_evicted(["leak"], spared=[quiet])
         return quiet
+
+    def test_the_demonstration_ends_differently_with_allot(self):
+        self.kernel_may_kill = True
+        said = []
+        demo.show(self.node, said.append)
+        endings = [line.strip() for line in said if line.endswith(("quiet job.", "leak."))]
+        self.assertEqual(endings, ["The kernel killed the quiet job.", "allot evicted the leak."])
 
     def test_a_slow_leak(self):
         self.story("leak 25")

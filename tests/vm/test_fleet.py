@@ -54,7 +54,7 @@ class Settings(InAFleet):
 class Replicas(InAFleet):
     def test_replicas_are_unprivileged_services_in_their_tenants_slice(self):
         node, slice = self.node, "allot.slice/allot-tenant_shop.slice"
-        script = 'echo "$(id -u) $GREETING $0" >/tmp/out; exec sleep 999'
+        script = 'echo "$(id -u) $GREETING $0" >/var/tmp/out; exec sleep 999'
         web = service("web", 2, "", tenant="shop", environment={"GREETING": "$HOME %n"})
         web["command"] = ["/bin/sh", "-c", script, "$1 %i"]
         self.hub.apply({"kind": "Tenant", "name": "shop", "hard": {"cpu": 1}}, web)
@@ -66,6 +66,10 @@ class Replicas(InAFleet):
         node.await_kernel("cpu.weight", 20, slice)
 
         # Only an edit replaces a replica that is well, and one that ends comes back.
+        other = "--run-dir /run/other --state-dir /run/other --enforce-node-allocatable none"
+        node.shell(
+            f"timeout 8 allotd {other} & until allot ps --run-dir /run/other; do sleep 1; done; wait"
+        )
         node.shell("systemctl restart allotd")
         self.hub.do("scale", "web", "--replicas", 3)
         self.hub.until("workload", "web", lambda one: one["ready"] == 3)

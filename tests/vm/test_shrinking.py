@@ -59,6 +59,18 @@ class Shrinking(Story):
         self.assert_only_evicted(["p0", "p1"], spared=jobs[2:])
         node.enforced()
 
+    def test_a_lower_pid_figure_starves_no_running_work(self):
+        node = self.node
+        jobs = [node.start("forks", "fork-leak 1 30"), node.start("job", "hold 1")]
+        node.await_kernel("pids.current", 32)
+        node.shell("allot set --allocatable pid=10")
+        self.assertIn("falls to 10", node.await_reason("Enforced", "Shrinking"))
+        self.assertEqual(node.kernel("pids.max"), 51)
+        time.sleep(5)
+        self.assert_only_evicted([], spared=jobs)
+        node.shell("allot stop forks")
+        node.await_kernel("pids.max", 10)
+
     def test_zero_closes_admission_and_throttles_nothing(self):
         node = self.node
         job = node.await_usage(node.start("job", "hold 50"), 50)
