@@ -23,7 +23,7 @@ import grpc
 SERVICE = "/allot.v1.Agent"
 
 
-def load_messages() -> tuple[ModuleType, ModuleType]:
+def load_messages(*names: str) -> list[ModuleType]:
     """Compiles the .proto files of a checkout, or else those that the package installs."""
     top = Path(__file__).resolve().parents[1]
     top = top if (top / "api/agent.proto").exists() else Path("/usr/share/allot")
@@ -32,12 +32,10 @@ def load_messages() -> tuple[ModuleType, ModuleType]:
             ["protoc", f"-I{top}", f"--python_out={folder}", *top.glob("api/*.proto")], check=True
         )
         sys.path.insert(0, folder)
-        return importlib.import_module("api.agent_pb2"), importlib.import_module(
-            "api.node_status_pb2"
-        )
+        return [importlib.import_module(f"api.{name}_pb2") for name in names]
 
 
-agent, node_status = load_messages()
+agent, node_status = load_messages("agent", "node_status")
 
 
 def resources(text: str) -> dict[str, str]:

@@ -33,7 +33,9 @@ std::optional<std::string> read_to_end(const Descriptor& file, std::string_view 
       throw os_failure(fmt::format("cannot read {}", name));
     }
     if (text.size() > limit) {
-      throw bad_input("{} is larger than the limit of {} KiB", name, limit >> 10);
+      const bool is_large = limit >= std::size_t{1} << 20;
+      throw bad_input("{} is larger than the limit of {} {}", name, limit >> (is_large ? 20 : 10),
+                      is_large ? "MiB" : "KiB");
     }
   }
 }

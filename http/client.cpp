@@ -9,9 +9,14 @@
 namespace allot {
 namespace {
 
+struct Sink {
+  std::string& body;
+  std::size_t largest;
+};
+
 std::size_t take_body(char* data, std::size_t size, std::size_t count, void* destination) noexcept {
-  auto& body = *static_cast<std::string*>(destination);
-  if (body.size() + size * count > kLargestHttpReply) return 0;
+  const auto& [body, largest] = *static_cast<Sink*>(destination);
+  if (body.size() + size * count > largest) return 0;
   body.append(data, size * count);
   return size * count;
 }
@@ -56,6 +61,7 @@ HttpReply HttpClient::send(const HttpRequest& request) {
     headers.reset(curl_slist_append(headers.release(), header.c_str()));
   }
   HttpReply reply;
+  Sink sink{reply.body, request.largest_reply};
   CURL* handle = handle_.get();
   curl_easy_reset(handle);
   curl_easy_setopt(handle, CURLOPT_URL, request.url.c_str());
@@ -69,7 +75,7 @@ HttpReply HttpClient::send(const HttpRequest& request) {
   curl_easy_setopt(handle, CURLOPT_QUICK_EXIT, 1L);  // An abort does not wait for a name lookup.
   curl_easy_setopt(handle, CURLOPT_TIMEOUT_MS, request.timeout / std::chrono::milliseconds{1});
   curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, take_body);
-  curl_easy_setopt(handle, CURLOPT_WRITEDATA, &reply.body);
+  curl_easy_setopt(handle, CURLOPT_WRITEDATA, &sink);
   set_pem(handle, CURLOPT_CAINFO_BLOB, request.tls.authority);
   set_pem(handle, CURLOPT_SSLCERT_BLOB, request.tls.certificate);
   set_pem(handle, CURLOPT_SSLKEY_BLOB, request.tls.key);
@@ -80,7 +86,7 @@ HttpReply HttpClient::send(const HttpRequest& request) {
 
   const auto result = static_cast<CURLcode>(perform());
   if (result == CURLE_WRITE_ERROR) {
-    throw bad_input("the reply is larger than the limit of {} MiB", kLargestHttpReply >> 20);
+    throw bad_input("the reply is larger than the limit of {} MiB", request.largest_reply >> 20);
   }
   if (result != CURLE_OK) throw failure("{}", curl_easy_strerror(result));
   long status = 0;

@@ -10,8 +10,6 @@
 
 namespace allot {
 
-inline constexpr std::size_t kLargestHttpReply = std::size_t{16} << 20;
-
 struct HttpRequest {
   std::string method = "GET";
   std::string url{};
@@ -19,6 +17,7 @@ struct HttpRequest {
   std::string body{};
   TlsIdentity tls{};
   Duration timeout = std::chrono::seconds{10};
+  std::size_t largest_reply = std::size_t{16} << 20;
 };
 
 struct HttpReply {

@@ -56,9 +56,6 @@ api::TenantSpec read_entry(const YamlNode& node, const std::string& name, const 
 
 std::vector<api::TenantSpec> parse_quota_reply(const std::string& text,
                                                const std::string& memory_unit) {
-  if (text.size() > kLargestQuotaReply) {
-    throw bad_input("the reply is larger than the limit of {} MiB", kLargestQuotaReply >> 20);
-  }
   // Only brackets show that it is whole.
   const std::string_view body = trim(text);
   const auto documents =

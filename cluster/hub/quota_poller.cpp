@@ -34,7 +34,9 @@ QuotaPoller::QuotaPoller(EventLoop& loop, const v1::QuotaSource& source,
 
 QuotaPoller::Heard QuotaPoller::fetch(const std::string& etag) {
   try {
-    HttpRequest request{.url = source_.url(), .headers = {"Accept: application/json"}};
+    HttpRequest request{.url = source_.url(),
+                        .headers = {"Accept: application/json"},
+                        .largest_reply = kLargestQuotaReply};
     if (!etag.empty()) request.headers.push_back("If-None-Match: " + etag);
     if (!source_.ca_file().empty()) request.tls.authority = read_file(source_.ca_file());
     if (!source_.token_file().empty()) {

@@ -149,7 +149,7 @@ class Counts(WithHub):
         for tenant, fields, most, far in [
             ("a", {}, 1000, 19_000),
             ("b", {"replicas": 1000}, 100, 1000),
-            ("c", {"command": ["x", "x" * 15_000], "overrides": {"g": {}, "h": {}}}, 92, 250),
+            ("c", {"command": ["x", "x" * 15_000], "overrides": {"g": {}, "h": {}}}, 93, 250),
         ]:
             make = lambda name: free(tenant + name, 1) | fields
             self.assert_count(make, most, far, "a tenant's own", self.tenant(tenant))

@@ -74,7 +74,7 @@ class OuterAgents(LimitCase):
             for cpus, outside, words in [
                 (2, padded(state(7, 0), 16 * MiB + 1), "16 MiB"),
                 (3, padded(state(7, 0), 200 * MiB), "16 MiB"),
-                (4, state(7, "[" * 8_000_000 + "]" * 8_000_000), "not the JSON"),
+                (4, state("[" * 8_000_000 + "]" * 8_000_000, 0), "not the JSON"),
             ]:
                 replies.append(padded(state(cpus, "[" + "{}," * 5_000_000 + "0]"), 16 * MiB))
                 agent.await_allocatable("cpu", str(cpus))

@@ -1,14 +1,10 @@
 """Calls to an agent's or a hub's gRPC service."""
 
-import importlib
-
 import grpc
 
-from examples import outer_agent
+from examples.outer_agent import load_messages
 
-agent_api = outer_agent.agent
-hub_api = importlib.import_module("api.hub_pb2")
-bundle_api = importlib.import_module("api.bundle_pb2")
+agent_api, hub_api, bundle_api = load_messages("agent", "hub", "bundle")
 # Or channels to one address would share a connection.
 OWN_CONNECTION = "grpc.use_local_subchannel_pool", 1
 
