@@ -62,7 +62,9 @@ std::optional<Shortfall> Survey::inability() const {
     return Shortfall{"NoCgroupV2",
                      "enforcing needs cgroup v2; boot with systemd.unified_cgroup_hierarchy=1"};
   }
-  if (!as_root_) return Shortfall{"NotRoot", "enforcing needs root; start allotd.service"};
+  if (!as_root_)
+    return Shortfall{"NotRoot",
+                     "this agent is not root, so it only reports; allotd.service enforces"};
   return std::nullopt;
 }
 

@@ -1,6 +1,7 @@
 #include <pwd.h>
 #include <sys/stat.h>
 
+#include <csignal>
 #include <filesystem>
 #include <thread>
 
@@ -103,13 +104,19 @@ api::RunProgress launch(const AgentLink& agent, const api::RunRequest& request) 
   }
 }
 
-void tell_if_evicted(const AgentLink& agent, const api::RunRequest& request) {
+void tell_why_it_ended(const AgentLink& agent, const api::RunRequest& request, int status) {
   try {
     const auto events = agent.call<api::EventList>("ListEvents", api::Empty{}, 5s);
     for (const api::Event& event : events.items()) {
       if (event.token() != request.token() || event.type() != kEvicted) continue;
       tell_progress(
           fmt::format("{} was evicted at {}: {}", request.name(), event.time(), event.message()));
+      return;
+    }
+    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL && request.limits().contains(kMemory)) {
+      tell_progress(fmt::format(
+          "{} was not evicted; the kernel kills it if it passes its own memory limit, {}",
+          request.name(), request.limits().at(kMemory)));
     }
   } catch (const Error&) {
     // Without the agent there is nothing to tell, and the command's own outcome stands.
@@ -153,7 +160,7 @@ int run(const Arguments& arguments) {
   request.mutable_process()->set_pid_namespace(pid_namespace.st_ino);
   const api::RunProgress started = launch(agent, request);
   const int status = child.release(started.oom_score_adjust(), started.scratch_directory());
-  tell_if_evicted(agent, request);
+  tell_why_it_ended(agent, request, status);
   exit_like(status);
 }
 

@@ -151,19 +151,22 @@ class RpcServer::State {
   void accept() {
     const auto call = std::make_shared<GrpcCall>();
     // gRPC returns this tag only for a call that began, so it must not own one that never does.
-    call->context.AsyncNotifyWhenDone(tag([weak = std::weak_ptr{call}](bool /*ok*/) {
+    void* const when_done = tag([weak = std::weak_ptr{call}](bool /*ok*/) {
       if (const auto done = weak.lock()) {
         done->on_done();
         done->self.reset();
       }
-    }));
+    });
+    call->context.AsyncNotifyWhenDone(when_done);
     service_.RequestCall(&call->context, &call->stream, queue_.get(), queue_.get(),
-                         tag([this, call](bool ok) {
-                           if (ok) accept();
-                           if (!ok || call->is_cancelled()) return;
-                           call->self = call;
-                           begin(call);
-                         }));
+                         tag(
+                             [this, call](bool ok) {
+                               if (ok) accept();
+                               if (!ok || call->is_cancelled()) return;
+                               call->self = call;
+                               begin(call);
+                             },
+                             when_done));
   }
 
   void begin(const CallHandle& call) {

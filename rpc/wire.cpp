@@ -97,14 +97,27 @@ std::shared_ptr<grpc::Channel> open_channel(const Endpoint& endpoint, Duration c
                                    grpc::SslCredentials({authority, key, certificate}), arguments);
 }
 
-void* tag(Step step) { return new Step(std::move(step)); }
+namespace {
+
+struct Tag {
+  Step step;
+  Tag* dependent;
+};
+
+}  // namespace
+
+void* tag(Step step, void* dependent) {
+  return new Tag{std::move(step), static_cast<Tag*>(dependent)};
+}
 
 Pump::Pump(grpc::CompletionQueue& queue, Post post)
     : queue_(queue), thread_([&queue, post = std::move(post), alive = std::weak_ptr{alive_}] {
         void* raw = nullptr;
         for (bool ok = false; queue.Next(&raw, &ok);) {
-          post([alive, step = std::shared_ptr<Step>(static_cast<Step*>(raw)), ok] {
-            if (!alive.expired()) (*step)(ok);
+          std::shared_ptr<Tag> done{static_cast<Tag*>(raw)};
+          if (!ok) delete done->dependent;
+          post([alive, done = std::move(done), ok] {
+            if (!alive.expired()) done->step(ok);
           });
         }
       }) {}

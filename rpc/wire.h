@@ -30,7 +30,8 @@ std::shared_ptr<grpc::Channel> open_channel(const Endpoint& endpoint, Duration c
 
 // What to do when an operation completes. The completion queue owns it until then.
 using Step = std::function<void(bool ok)>;
-void* tag(Step step);
+// `dependent` is a tag that gRPC never returns if this operation fails.
+void* tag(Step step, void* dependent = nullptr);
 
 // Hands each completed step to an event loop, which passes over it once the pump is gone.
 class Pump {

@@ -2,6 +2,8 @@
 
 #include <systemd/sd-bus.h>
 
+#include <boost/algorithm/string/replace.hpp>
+
 #include "systemd/event_loop.h"
 
 namespace allot {
@@ -77,12 +79,15 @@ class Writer {
     }
     add("(sv)", "OOMScoreAdjust", "i", command.oom_score_adjust);
     property("Environment", "as", [&] { texts(command.environment); });
-    property("ExecStartEx", "a(sasas)", [&] {
-      nest('a', "(sasas)", [&] {
-        nest('r', "sasas", [&] {
+    // Not ExecStartEx with no-env-expand: systemd 252 cannot read that back at a daemon-reload.
+    std::vector<std::string> arguments = command.arguments;
+    for (std::string& argument : arguments) boost::replace_all(argument, "$", "$$");
+    property("ExecStart", "a(sasb)", [&] {
+      nest('a', "(sasb)", [&] {
+        nest('r', "sasb", [&] {
           add("s", command.executable.c_str());
-          texts(command.arguments);
-          texts({"no-env-expand"});
+          texts(arguments);
+          add("b", 0);
         });
       });
     });

@@ -28,6 +28,8 @@ void EventLog::add(const v1::Event& event) {
       {{"ALLOT_EVENT", event.type()},
        {"ALLOT_WORKLOAD", event.workload()},
        {"ALLOT_UNIT", event.unit()},
+       {"OBJECT_SYSTEMD_UNIT", event.unit()},  // shows it in that unit's status
+
        {"ALLOT_SIGNAL", event.signal()}});
   if (event.type() == kEvicted) ++evictions_[event.signal()];
 

@@ -124,15 +124,19 @@ void ReplicaRunner::start(const Order& order, const std::string& workload_slice,
                            slice_of(replica.tenant(), workload_slice),
                            unit_limits(order.requests, limits), command_of(replica, name)};
   // A set outlives its replicas, those being started included.
-  launcher_.run_replica(name, booking, unit,
-                        mailbox_.guard([this, &set, name](const Outcome& error) {
-                          --starting_;
-                          if (error) {
-                            set.note_ended(name, error->what(), false, monotonic_now());
-                          } else {
-                            set.note_started(name, monotonic_now());
-                          }
-                        }));
+  launcher_.run_replica(
+      name, booking, unit,
+      mailbox_.guard([this, &set, name, program = replica.command(0)](const Outcome& error) {
+        --starting_;
+        if (error) {
+          const bool is_absent = program.starts_with('/') && !path_exists(program);
+          set.note_ended(name,
+                         is_absent ? "this node has no program " + quote(program) : error->what(),
+                         false, monotonic_now());
+        } else {
+          set.note_started(name, monotonic_now());
+        }
+      }));
   set.note_starting(name, booking.token);
   ++starting_;
 }

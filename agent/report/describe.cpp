@@ -76,6 +76,10 @@ void warn(const Settings& settings, const Allocation& allocation, api::NodeStatu
   const Share& share = memory->second;
   if (share.allocatable.value.is_zero() && !share.is_explicit()) {
     status.add_warnings("no memory is left to allocate, so no workload is admitted; reserve less");
+  } else if (share.is_explicit() && !share.allocatable.value.is_zero() &&
+             share.allocatable.value < 1_MiB) {
+    status.add_warnings(fmt::format("{}: allocatable memory is {} bytes; add a unit, such as Mi",
+                                    share.allocatable.source, share.allocatable.value.count()));
   } else if (share.threshold.value.is_zero() && !settings.reads_kubelet) {
     status.add_warnings(
         "there is no room between allocatable memory and the limit, so the kernel picks the "

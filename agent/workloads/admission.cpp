@@ -38,7 +38,8 @@ std::optional<std::string> refusal(const Room& room, const Booking& booking) {
   for (const std::string& pressure : room.pressures) {
     if (pressure != "MemoryPressure") return fmt::format("the node has {}", pressure);
     if (amount_of(booking.requests, kMemory).is_zero()) {
-      return "the node has MemoryPressure, and takes only work with a memory request";
+      return "the node has MemoryPressure, and takes only work that requests memory; add a "
+             "request, or wait until it passes";
     }
   }
   return std::nullopt;

@@ -167,7 +167,10 @@ void Launcher::admit_waiting() {
       start(launch, now);
       return true;
     }
-    wait(launch, reason ? *reason : fmt::format("{} is ahead in the queue", *ahead));
+    const bool is_too_large = refusal({now.room.allocatable, {}}, launch->booking).has_value();
+    wait(launch, reason
+                     ? *reason + (is_too_large ? "; it cannot start unless allocatable grows" : "")
+                     : fmt::format("{} is ahead in the queue", *ahead));
     // One that even an empty node would refuse must not hold up the rest.
     if (!ahead && !refusal({now.room.allocatable, {}, now.room.pressures}, launch->booking)) {
       ahead = launch->name;

@@ -20,6 +20,14 @@ namespace {
 constexpr std::size_t kLargestTokenFile = 4096;
 constexpr Duration kLongestJoin = std::chrono::seconds{90};
 
+// Where the output is a file, that becomes owner-only.
+void print_secret(const std::string& text) {
+  if (struct stat out{}; ::fstat(STDOUT_FILENO, &out) == 0 && S_ISREG(out.st_mode)) {
+    ::fchmod(STDOUT_FILENO, 0600);
+  }
+  fmt::print("{}", text);
+}
+
 int create_token(const Arguments& arguments) {
   api::TokenRequest request;
   if (const auto ttl = arguments.last("ttl")) {
@@ -33,7 +41,7 @@ int create_token(const Arguments& arguments) {
   }
   const bool json = output_format(arguments) == "json";
   const auto token = HubClient{arguments}.call<api::Token>("CreateToken", request);
-  fmt::print("{}", json ? to_json(token) : token.text() + "\n");
+  print_secret(json ? to_json(token) : token.text() + "\n");
   return 0;
 }
 
@@ -52,10 +60,7 @@ int create_context(const Arguments& arguments) {
     const auto addresses = parse_hosts(*hubs);
     context.mutable_hubs()->Assign(addresses.begin(), addresses.end());
   }
-  // Where the output is a file, it now holds a key.
-  if (struct stat out{}; ::fstat(STDOUT_FILENO, &out) == 0 && S_ISREG(out.st_mode))
-    ::fchmod(STDOUT_FILENO, 0600);
-  fmt::print("{}", to_json(context));
+  print_secret(to_json(context));
   return 0;
 }
 

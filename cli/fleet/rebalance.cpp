@@ -9,7 +9,10 @@ namespace allot {
 namespace {
 
 std::string moves_text(const api::MoveList& moves) {
-  if (moves.items().empty()) return "No move that the policy allows would help.\n";
+  if (moves.items().empty()) {
+    return "No move that the policy allows would help. It passes over workloads that are moving "
+           "or\nfailing, and those that its evictor's selector, minAge or minReplicas keeps.\n";
+  }
   Table table;
   table.add({"WORKLOAD", "FROM", "TO", "REASON"});
   for (const api::Move& move : moves.items())

@@ -36,7 +36,7 @@ def on_host(programs, names):
             [programs / "simulation", "0", "20"],
             [sys.executable, "-m", "tests.harness.runner", *names],
         ]
-        codes = [subprocess.call(command, env=options) for command in commands]
+        codes = [subprocess.call(one, env=options, stderr=subprocess.DEVNULL) for one in commands]
         reports = [report.read_text() for report in Path(folder).iterdir()]
     print(*reports, f"{len(reports)} processes had reports", sep="\n")
     return not any(codes) and not reports

@@ -110,6 +110,9 @@ class Soak(unittest.TestCase):
         node = self.node
         self.await_agent()
         self.assertEqual(self.find_bystanders(), self.bystanders, node.events())
+        for cgroup, size in BYSTANDERS.items():
+            self.assertGreaterEqual(node.kernel("memory.current", cgroup), size * MiB, cgroup)
+        self.assertEqual(node.shell("systemctl list-units --no-legend --state bad-setting").out, "")
         self.assertEqual(node.oom_kills(), 0, "the kernel killed something")
         for event in node.events("Evicted"):
             # On a full disk, a job that writes to its scratch directory is no bystander.

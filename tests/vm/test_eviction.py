@@ -40,6 +40,7 @@ class Bystander(Story):
         self.assertEqual(event["readings"]["allocatable"], "500Mi")
         self.assertEqual([rank["workload"] for rank in event["ranking"]], ["leak", "quiet"])
         self.assertIn("Evicted leak", self.node.shell("journalctl -n1 ALLOT_EVENT=Evicted").out)
+        self.assertIn("Evicted leak", self.node.shell("journalctl -n9 -u allot-run-leak").out)
 
         refused = self.node.shell("allot run true", check=False)
         self.assertEqual(refused.code, 75)

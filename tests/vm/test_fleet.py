@@ -70,7 +70,8 @@ class Replicas(InAFleet):
         node.shell(
             f"timeout 8 allotd {other} & until allot ps --run-dir /run/other; do sleep 1; done; wait"
         )
-        node.shell("systemctl restart allotd")
+        node.shell("systemctl daemon-reload; systemctl restart allotd")
+        self.assertEqual(node.shell("systemctl show -P LoadState allot-run-web.1").out, "loaded\n")
         self.hub.do("scale", "web", "--replicas", 3)
         self.hub.until("workload", "web", lambda one: one["ready"] == 3)
         node.await_kernel("cpu.weight", 30, slice)
@@ -93,6 +94,8 @@ class Replicas(InAFleet):
         self.hub.until("workload", "web", lambda one: one["state"] == "Halted")
         time.sleep(6)
         self.assertEqual(self.hub.items("workloads")["web"]["ready"], 2)
+        self.hub.apply(service("web", 3, "", command=["/no/such"]))
+        self.hub.until("workload", "web", lambda one: 'no program "/no/such"' in one["message"])
         self.hub.apply(service("web", 3, "", command=["sleep", "999"]))
         self.hub.until(
             "workload", "web", lambda one: (one["state"], one["ready"]) == ("Complete", 3)

@@ -1,5 +1,6 @@
 """Admission, and `allot run` as a stand-in for the command itself."""
 
+import shlex
 import signal
 import time
 
@@ -26,6 +27,22 @@ class Run(Story):
         )
         self.assertEqual(result, (7, "in|/var|m|$HOME|%h||--name|", "oops\n"))
         self.assert_nothing_left()
+
+    def test_a_service_keeps_its_arguments_and_its_limits_across_a_daemon_reload(self):
+        node, words = self.node, ["$HOME", "${HOME}", "$$", "a$", "%h", ";", "", "'\\ \n"]
+        script = 'printf "%s|" "$@" >/tmp/said; exec hog hold 20'
+        command = shlex.join(["sh", "-c", script, "sh", *words])
+        node.shell(f"allot run --detach --name job --limit memory=50Mi -- {command}")
+        job = node.await_usage("allot.slice/allot-run-job.service", 20)
+        self.assertEqual(node.read("/tmp/said"), "|".join([*words, ""]))
+        node.shell("systemctl daemon-reload; systemd-run --wait --slice allot.slice true")
+        self.assertEqual(node.shell("systemctl show -P LoadState allot-run-job").out, "loaded\n")
+        self.assertEqual(node.kernel("memory.max", job), 50 * MiB)
+
+    def test_a_kill_at_the_commands_own_limit_is_explained(self):
+        self.kernel_may_kill = True
+        result = self.node.shell("allot run --limit memory=20Mi hog leak 0", check=False)
+        self.assertIn("its own memory limit, 20Mi", result.err)
 
     def test_the_foreground_has_the_terminal_and_gets_signals(self):
         self.node.write(
