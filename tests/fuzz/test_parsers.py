@@ -7,7 +7,7 @@ from pathlib import Path
 from tests.fuzz.seeds import SEEDS
 from tests.harness.processes import TOP
 
-FUZZER = TOP / "build/sanitize/bin/fuzz"
+FUZZER = TOP / "build/fuzz/bin/fuzz"
 
 
 def fuzz(name, *flags):
