@@ -53,12 +53,13 @@ std::set<std::string> parse_enforcement(std::string_view text) {
 }
 
 std::string parse_unit_cgroup(std::string_view text) {
+  const auto refusal = [&] {
+    return bad_input("{} is not a unit's cgroup; write one like /system.slice", quote(text));
+  };
   std::string path;
   std::string parent;
   for (const std::string_view part : split(text, "/")) {
-    if (!is_word(part, "-_.@:\\") || part.starts_with('.') || text.size() > kLongestName) {
-      throw bad_input("{} is not a unit's cgroup; write one like /system.slice", quote(text));
-    }
+    if (!is_word(part, "-_.@:\\") || part.starts_with('.')) throw refusal();
     if (part.ends_with(".slice") || part.ends_with(".service") || part.ends_with(".scope")) {
       parent = part.substr(0, part.rfind('.'));
       path.append("/").append(part);
@@ -67,6 +68,7 @@ std::string parse_unit_cgroup(std::string_view text) {
       parent.append(parent.empty() ? "" : "-").append(part);
       path += fmt::format("/{}.slice", parent);
     }
+    if (path.size() > kLongestName) throw refusal();
   }
   return path;
 }

@@ -56,7 +56,7 @@ ReplicaRunner::ReplicaRunner(EventLoop& loop, const Places& places, ServiceManag
         if (!sets_.empty() && workload_name(unit) != unit) on_change_();
       }) {
   const std::string folder = parent_of(transient_unit_file(root_, "unit"));
-  units_.add(folder);
+
   for (const std::string& unit : list_folder(folder)) {
     const auto booking = read_booking(root_, unit);
     if (!booking || booking->replica_hash == 0 || !booking->token.starts_with(mark_)) continue;
@@ -85,6 +85,8 @@ void ReplicaRunner::run(const Acceptances& acceptances, const std::string& workl
   for (const auto& [workload, acceptance] : acceptances) {
     if (acceptance.kept.runs()) sets_.try_emplace(workload);
   }
+  // After a boot the folder is not there until the first transient unit is.
+  if (!sets_.empty()) units_.add(parent_of(transient_unit_file(root_, "unit")));
   weigh_tenants(acceptances, workload_slice);
   Instant next = Instant::max();
   for (auto at = sets_.begin(); at != sets_.end();) {

@@ -18,7 +18,8 @@ IN_MACHINE = ["tests.vm.test_run", "tests.vm.test_shrinking"]
 UNIT = """[Service]
 ExecStart=
 ExecStart=/usr/local/bin/allotd-sanitized
-Environment=ASAN_OPTIONS=log_path=/var/tmp/report UBSAN_OPTIONS=log_path=/var/tmp/report
+# The leak check needs ptrace, which the unit forbids.
+Environment=ASAN_OPTIONS=detect_leaks=0:log_path=/var/tmp/report UBSAN_OPTIONS=log_path=/var/tmp/report
 """
 
 

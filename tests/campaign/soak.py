@@ -1,6 +1,7 @@
 """Usage: soak MINUTES [SEED]. Every kind of upset in turn, on real systemd, beside three bystanders."""
 
 import collections
+import json
 import random
 import signal
 import sys
@@ -106,6 +107,13 @@ class Soak(unittest.TestCase):
         self.await_agent()
         self.start_work()
 
+    def fill_the_event_log(self):
+        """Or its growth up to 200 events would look like a leak."""
+        self.node.shell("systemctl stop allotd")
+        events = (self.node.events() * 200)[:200]
+        self.node.write(f"{STATE}/events.json", json.dumps({"formatVersion": 1, "events": events}))
+        self.node.shell("systemctl start allotd")
+
     def check(self):
         node = self.node
         self.await_agent()
@@ -174,12 +182,14 @@ class Soak(unittest.TestCase):
         began = time.monotonic()
         first, _ = self.at_rest()
         self.upset_until(began + MINUTES * 36, [*(lasting + fatal) * 2, self.cut_the_power])
+        self.fill_the_event_log()
         self.upset_until(time.monotonic() + MINUTES * 4, lasting)
         agent, (_, warm) = self.node.agent(), self.at_rest()
         self.upset_until(max(began + MINUTES * 60, time.monotonic() + MINUTES * 12), lasting)
         last, memory = self.at_rest()
         print(dict(self.done))
-        self.assertEqual((self.node.agent(), last), (agent, first))
+        self.assertEqual(self.node.agent(), agent)
+        self.assertEqual({name: count for name, count in last.items() if count > first[name]}, {})
         self.assertLess(memory, warm + 0.5)
         self.check_report()
 

@@ -15,6 +15,7 @@ SEEDS = {
     "values": [
         *"500m 1.5Gi 1e3 12.5% 0-1,3 1m30.5s cpu=1,memory=1Gi hugepages-2Mi a.b/c".split(),
         *"memory.available /system a-b.slice [::1]:80 a:1,b:2 http://127.0.0.1/a".split(),
+        "a/" * 40,
         f"allot1.{'a' * 64}.{'b' * 8}.{'c' * 32}",
     ],
     "flags": [

@@ -49,6 +49,10 @@ class Settings(InAFleet):
         self.node.await_kernel("memory.high", 400 * MiB)
         self.assertEqual(self.node.kernel("memory.max"), 500 * MiB)
         eventually(lambda: self.node.is_alive("allot.slice/allot-run-web.1.service"))
+        # Without this watch, a replica that ends would go unnoticed until the next pass.
+        folder = int(self.node.shell("stat -c %i /run/systemd/transient").out)
+        watches = f"cat /proc/{self.node.agent()}/fdinfo/*"
+        eventually(lambda: f" ino:{folder:x} " in self.node.shell(watches, check=False).out)
 
 
 class Replicas(InAFleet):

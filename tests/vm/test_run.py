@@ -30,11 +30,11 @@ class Run(Story):
 
     def test_a_service_keeps_its_arguments_and_its_limits_across_a_daemon_reload(self):
         node, words = self.node, ["$HOME", "${HOME}", "$$", "a$", "%h", ";", "", "'\\ \n"]
-        script = 'printf "%s|" "$@" >/tmp/said; exec hog hold 20'
+        script = 'printf "%s|" "$@" >/tmp/words; exec hog hold 20'
         command = shlex.join(["sh", "-c", script, "sh", *words])
         node.shell(f"allot run --detach --name job --limit memory=50Mi -- {command}")
         job = node.await_usage("allot.slice/allot-run-job.service", 20)
-        self.assertEqual(node.read("/tmp/said"), "|".join([*words, ""]))
+        self.assertEqual(node.read("/tmp/words"), "|".join([*words, ""]))
         node.shell("systemctl daemon-reload; systemd-run --wait --slice allot.slice true")
         self.assertEqual(node.shell("systemctl show -P LoadState allot-run-job").out, "loaded\n")
         self.assertEqual(node.kernel("memory.max", job), 50 * MiB)
