@@ -13,6 +13,19 @@ namespace {
 using namespace std::chrono_literals;
 using testing::HasSubstr;
 
+TEST(MesosState, IsRefusedPastAHundredLevelsThoughNotForBracketsInText) {
+  const auto refusal = [](const std::string& rest) {
+    return refusal_of(
+        [&] { parse_mesos_state(R"({"resources": {"cpus": 1}, "a": )" + rest + "}"); });
+  };
+  const auto lists = [](std::size_t depth) {
+    return std::string(depth, '[') + std::string(depth, ']');
+  };
+  EXPECT_EQ(refusal(lists(99)), "");
+  EXPECT_NE(refusal(lists(100)), "");
+  EXPECT_EQ(refusal(R"("\")" + lists(200) + '"'), "");
+}
+
 TEST(Figures, EveryFormGivesTheSame) {
   for (const char* text :
        {"cpu=2.5,memory=1Gi", "\xEF\xBB\xBF# mine\r\ncpu = 2500m,\r\nmemory=1Gi,\r\n",

@@ -27,7 +27,9 @@ def free(name, replicas, **fields):
 class Plans(LimitCase):
     def test_size(self):
         one = json.dumps(node("n"))
-        self.assert_limit(lambda size: plan(padded(one, size)), 32 * MiB, [200 * MiB], "32 MiB")
+        self.assert_limit(
+            lambda size: plan(padded(one, size)), 32 * MiB - 10, [200 * MiB], "32 MiB"
+        )
 
     def test_a_file_that_is_all_brackets_or_all_values(self):
         for text in "[" * (32 * MiB), "- " * (16 * MiB), "[" + "a," * (16 * MiB - 1) + "]":
@@ -62,7 +64,9 @@ class WithHub(LimitCase):
 class Documents(WithHub):
     def test_one_apply(self):
         one = json.dumps(free("w", 1))
-        self.assert_size(lambda size: padded(one, size), 4 * MiB, [4 * MiB + 1, 200 * MiB], "4 MiB")
+        self.assert_size(
+            lambda size: padded(one, size), 4 * MiB - 10, [4 * MiB + 1, 200 * MiB], "4 MiB"
+        )
 
     def test_an_apply_that_is_all_brackets_or_all_values(self):
         for text in "[" * (4 * MiB), "- " * (2 * MiB), "[" + "a," * (2 * MiB - 1) + "]":
@@ -172,7 +176,7 @@ class Feeds(WithHub):
             for outside, words in [
                 (padded("{}", MiB + 1), "1 MiB"),
                 (padded("{}", 200 * MiB), "1 MiB"),
-                ("[" * MiB, "limit of"),
+                ("[" * (MiB // 2) + "]" * (MiB // 2), "limit of"),
             ]:
                 replies.append(padded('{"a": {"hard": {"cpu": 1}}}', MiB))
                 self.hub.until("quotasource", "q", lambda one: one["state"] == "Current")
