@@ -207,6 +207,8 @@ void Rollouts::judge(Id id, Rollout& rollout, Instant now) {
     }
     ++name;
   }
+  // Those that the last wave left waiting may since have gone, or ceased to be picked.
+  if (rollout.in_wave == 0 && !is_anyone_waiting(rollout)) return stop_watching(id, rollout);
   if (waits || rollout.in_wave == 0) {
     rollout.soaking_since.reset();
     return;

@@ -186,7 +186,7 @@ void Planner::plan(WallTime now) {
     std::set<Placement*> shrunk;
     do {
       for (Placement* placement : by_priority(std::exchange(stirred_, {}))) {
-        if (shrunk.insert(placement).second) shrink(*placement, now);
+        if (shrunk.insert(placement).second || is_edit_waiting(*placement)) shrink(*placement, now);
       }
     } while (stir_the_wanting());
     for (Placement* placement : by_priority(shrunk)) grow(*placement, now);
@@ -203,20 +203,23 @@ bool Planner::stir_the_wanting() {
 std::optional<std::string> Planner::quota_against(const Placement& placement, const Rules& next) {
   const Tenant* tenant = tenant_of(placement);
   if (tenant == nullptr || placement.placed == 0) return std::nullopt;
-  std::map<const Template*, Count> counts;
+  std::map<std::string_view, Count> by_group;
   for (const auto& [node, holding] : placement.holdings) {
-    counts[next.template_for(model_.group_name(next, node)).get()] += holding.planned;
+    by_group[model_.group_name(next, node)] += holding.planned;
   }
-  // The edit may also scale down.
+  // The edit may also scale down: each group, or the whole.
   const bool per_group = next.division == Division::kReplicate;
-  const Count present = std::max<Count>(per_group ? placement.rules.replicas : placement.placed, 1);
-  const Count kept = std::min(next.replicas, present);
+  std::map<const Template*, Count> counts;
+  for (const auto& [group, count] : by_group) {
+    counts[next.template_for(group).get()] += per_group ? std::min(count, next.replicas) : count;
+  }
+  const Count kept = per_group ? placement.placed : std::min(next.replicas, placement.placed);
   for (const auto& [resource, most] : tenant->allowance(model_, placement.charge)) {
     Amount charge;
     for (const auto& [replica, count] : counts) {
       charge += amount_of(replica->requests, resource).scaled(count, 1);
     }
-    if (charge.scaled(kept, present) > most) {
+    if (charge.scaled(kept, placement.placed) > most) {
       return fmt::format(
           "the edit waits, since {}",
           over_quota(model_, *tenant, resource, amount_of(tenant->used(), resource)));
@@ -229,7 +232,10 @@ void Planner::adopt_edit(Placement& placement, WallTime now) {
   Rules next = compile(placement.spec);
   if (auto reason = quota_against(placement, next)) {
     placement.reason = std::move(*reason);
-    placement.rules.replicas = std::min(replicas_of(placement.rules.spec), next.replicas);
+    Rules& kept = placement.rules;
+    kept.replicas = std::min(replicas_of(kept.spec), next.replicas);
+    if (kept.division == Division::kReplicate) kept.max_per_group = kept.replicas;
+    wanting_.insert(&placement);
     return;
   }
   const Rules& last = placement.rules;

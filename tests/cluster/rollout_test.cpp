@@ -94,6 +94,24 @@ TEST_F(Rollout, ANodesRecordGrowsNoFasterThanItsConfigs) {
   EXPECT_LT(size_after_edits(16), 5 * few);
 }
 
+TEST_F(Rollout, ARemovalEndsThoughTheNodesThatItAwaitedHaveGone) {
+  change(config("all", "reserved", 1));
+  hub->rollouts.change({}, {"all"});
+  const auto has_passed = [&] {
+    const auto& watches = hub->registry.at("a").record.watches();
+    return !watches.empty() && watches.begin()->second.passed();
+  };
+  for (int second = 0; second < 10 && !has_passed(); ++second) tick(1s);
+  ASSERT_TRUE(has_passed());
+  for (const char* name : {"b", "c"}) {
+    hub->registry.remove(name);
+    hub->rollouts.reconsider(name);
+    links.erase(name);
+  }
+  settle();
+  EXPECT_THAT(states(), ElementsAre());
+}
+
 TEST_F(Rollout, AHaltedConfigHoldsNoOtherBack) {
   change(config("bad", "reserved", 40));
   change(config("good", "systemReserved", 1));

@@ -208,6 +208,14 @@ class Simulation {
     for (int tick = 0; tick < kTicksAtRest; ++tick) fleet_.tick(kTick);
     tell("the hub restarts, and hears nobody at first");
     fleet_.restart_hub();
+    fleet_.on_step = [&](const Decisions& step) {
+      tell_bundles(step);
+      for (const auto& [name, bundle] : step.bundles) {
+        if (bundle.hash() != fleet_.node(name).bundles().back().hash()) {
+          throw failure("a restart has changed the bundle of {}", name);
+        }
+      }
+    };
     for (const bool is_slow : {true, false}) {
       for (auto& [name, link] : fleet_.links) link.is_slow = is_slow;
       fleet_.tick(kTick);
