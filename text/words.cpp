@@ -35,6 +35,10 @@ bool is_word(std::string_view text, std::string_view marks) {
   });
 }
 
+bool is_name(std::string_view text, std::size_t longest) {
+  return is_word(text, "-_.") && is_word(text.substr(0, 1), "") && text.size() <= longest;
+}
+
 std::string printable(std::string_view text, std::size_t longest) {
   std::string safe{text.substr(0, longest)};
   std::ranges::replace_if(

@@ -22,8 +22,7 @@ class MesosSum {
     const Amount amount{std::llround(value * 1000)};
     if (amount.is_zero() && value > 0) throw bad_input("the amount is below 0.001");
     if (name == kCpu || name == kMemory) throw bad_input("Mesos' names are cpus and mem");
-    if (!is_word(name, "-_.") || !is_word(name.substr(0, 1), "") ||
-        !is_word(name.substr(name.size() - 1), "") || name.size() > 63) {
+    if (!is_name(name, 63) || !is_word(name.substr(name.size() - 1), "")) {
       throw bad_input("a name takes up to 63 letters, digits and - _ .");
     }
     thousandths_[std::string(name)] += amount;

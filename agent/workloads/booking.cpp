@@ -62,7 +62,7 @@ std::optional<Booking> read_booking(const std::string& root, std::string_view un
 }
 
 void check_workload_name(std::string_view name) {
-  if (!is_word(name, "-_.") || !is_word(name.substr(0, 1), "") || name.size() > kLongestName) {
+  if (!is_name(name, kLongestName)) {
     throw bad_input(
         "{} is not a workload name; use up to {} letters, digits and - _ . , starting "
         "with a letter or digit",

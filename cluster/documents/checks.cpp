@@ -26,7 +26,7 @@ constexpr int kMostProfiles = 100;
 constexpr std::uint32_t kMostMoves = 10'000;
 
 void check_document_name(std::string_view name) {
-  if (!is_word(name, "-_.") || !is_word(name.substr(0, 1), "") || name.size() > kLongestName) {
+  if (!is_name(name, kLongestName)) {
     throw bad_input(
         "{} is not a name; use up to {} letters, digits and - _ . , starting with a letter or "
         "digit",

@@ -1,11 +1,8 @@
 """What each fuzzer starts from. The manual's examples are among them."""
 
-import re
-
 from tests.harness.processes import TOP
+from tests.packaging.test_manual import DOCUMENTS
 
-MANUAL = "\n".join(page.read_text() for page in sorted(TOP.glob("docs/*.md")))
-DOCUMENTS = re.findall(r"```yaml\n(kind: .*?)```", MANUAL, re.DOTALL)
 NODES = "".join(
     f"---\n{{kind: Node, name: n{n}, labels: {{z: z{n % 2}}}, allocatable: {{cpu: {n}}}}}\n"
     for n in range(1, 4)

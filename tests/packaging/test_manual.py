@@ -6,6 +6,7 @@ from tests.harness.processes import BIN, TOP, allot, run
 
 PAGES = [TOP / "README.md", *sorted(TOP.glob("docs/*.md"))]
 TEXT = "\n".join(page.read_text() for page in PAGES)
+DOCUMENTS = re.findall(r"```yaml\n(kind: .*?)```", TEXT, re.DOTALL)
 
 
 @functools.cache
@@ -17,9 +18,8 @@ def help_of(program, *command):
 
 class Manual(unittest.TestCase):
     def test_its_documents_are_valid(self):
-        blocks = re.findall(r"```yaml\n(kind: .*?)```", TEXT, re.DOTALL)
-        self.assertGreater(len(blocks), 5)
-        result = allot("plan", "-f", "-", input="---\n".join(blocks))
+        self.assertGreater(len(DOCUMENTS), 5)
+        result = allot("plan", "-f", "-", input="---\n".join(DOCUMENTS))
         self.assertEqual(result.code, 0, result)
 
     def test_its_commands_and_flags_exist(self):
