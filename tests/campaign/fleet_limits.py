@@ -24,6 +24,16 @@ def free(name, replicas, **fields):
     return workload(name, replicas, requests={}, **fields)
 
 
+def dense_files(largest):
+    """Just within the limit on size, so that they reach the parser. With what refuses each."""
+    pairs = largest // 2 - 10
+    return [
+        ("[[" * pairs, "32 levels"),
+        ("- " * pairs, "32 levels"),
+        (f"[{'a,' * pairs}]", "values"),
+    ]
+
+
 class Plans(LimitCase):
     def test_size(self):
         one = json.dumps(node("n"))
@@ -32,9 +42,9 @@ class Plans(LimitCase):
         )
 
     def test_a_file_that_is_all_brackets_or_all_values(self):
-        for text in "[" * (32 * MiB), "- " * (16 * MiB), "[" + "a," * (16 * MiB - 1) + "]":
+        for text, words in dense_files(32 * MiB):
             with self.subTest(text[:4]), self.soon():
-                self.assert_refused(plan(text), 2, "limit of")
+                self.assert_refused(plan(text), 2, words)
 
     def test_what_one_node_holds(self):
         def placed(*specs):
@@ -69,9 +79,9 @@ class Documents(WithHub):
         )
 
     def test_an_apply_that_is_all_brackets_or_all_values(self):
-        for text in "[" * (4 * MiB), "- " * (2 * MiB), "[" + "a," * (2 * MiB - 1) + "]":
+        for text, words in dense_files(4 * MiB):
             with self.subTest(text[:4]), self.soon():
-                self.assert_refused(self.hub.try_apply(text), 2, "limit of")
+                self.assert_refused(self.hub.try_apply(text), 2, words)
 
     def test_one_document(self):
         make = lambda count: config("c", {}, nodeNames=numbered("{:030}", count))

@@ -188,8 +188,7 @@ class Soak(unittest.TestCase):
         self.upset_until(max(began + MINUTES * 60, time.monotonic() + MINUTES * 12), lasting)
         last, memory = self.at_rest()
         print(dict(self.done))
-        self.assertEqual(self.node.agent(), agent)
-        self.assertEqual({name: count for name, count in last.items() if count > first[name]}, {})
+        self.assertEqual((self.node.agent(), last), (agent, first))
         self.assertLess(memory, warm + 0.5)
         self.check_report()
 

@@ -114,7 +114,11 @@ class Workloads(WithFleet):
         self.assertEqual(decisions(self.hub.settled("web")), {"n1": 1, "n3": 8})
         self.hub.do("rebalance", "--wait")
         self.assertEqual([booked(one, "web")[0] for one in self.agents], [1, 4, 4])
-        self.assertIn("No move that the policy allows would help.", self.hub.do("rebalance"))
+        self.assertEqual(
+            self.hub.do("rebalance"),
+            "No move that the policy allows would help. It passes over workloads that are moving or\n"
+            "failing, and those that its evictor's selector, minAge or minReplicas keeps.\n",
+        )
 
     def test_a_lost_node_is_replaced_and_gives_up_its_replicas_on_return(self):
         self.hub.apply(workload("web", 3))
