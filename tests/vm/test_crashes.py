@@ -50,7 +50,10 @@ class Outage(Story):
         node = self.node
         with node.outage():
             cgroup = node.service(name, leak, flags)
-            eventually(lambda: node.kernel("memory.current") >= 500 * MiB)
+            # With swap on, the tripwire keeps memory.current just under the line.
+            used = lambda: node.kernel("memory.current") + node.kernel("memory.swap.current")
+            # On a slow machine the watchdog's new agent may have evicted already.
+            eventually(lambda: used() >= 500 * MiB or f"t-{name}.service" in node.evicted())
         node.await_death(cgroup)
 
     def three_leaks(self, quiet_flags, leak_flags):
