@@ -5,10 +5,11 @@
 #include <yaml-cpp/parser.h>
 
 #include <algorithm>
+#include <istream>
 #include <map>
 #include <optional>
 #include <set>
-#include <sstream>
+#include <span>
 
 #include "errors/error.h"
 
@@ -56,6 +57,16 @@ class TreeBuilder final : public YAML::EventHandler {
   }
   void OnMapEnd() override { close(); }
 
+  // The parser is about to read `text`.
+  void count_ahead(std::span<const char> text) {
+    if (ahead_ > limits_.value) {
+      throw refusal(line_, fmt::format("the value or comment from here on is longer than the limit "
+                                       "of {} KiB",
+                                       limits_.value >> 10));
+    }
+    ahead_ += std::ranges::count_if(text, [](unsigned char byte) { return byte > ' '; });
+  }
+
   Error refusal(int line, std::string_view reason) const {
     return bad_input("{}:{}: {}", file_, line, reason);
   }
@@ -70,6 +81,8 @@ class TreeBuilder final : public YAML::EventHandler {
   };
 
   void count(const YamlNode& node, std::size_t depth, int line) {
+    ahead_ = 0;
+    line_ = line;
     if (depth >= kDeepestYaml) {
       throw refusal(line, fmt::format("nested deeper than the limit of {} levels", kDeepestYaml));
     }
@@ -139,7 +152,30 @@ class TreeBuilder final : public YAML::EventHandler {
   std::map<YAML::anchor_t, YamlNode> anchors_;
   std::size_t nodes_ = 0;
   std::size_t text_ = 0;
+  std::size_t ahead_ = 0;  // read since the last value, which was on `line_`
+  int line_ = 1;
   int last_start_ = -1;
+};
+
+// Hands the text to the parser a piece at a time, so that the builder can stop it between events.
+class Feed final : public std::streambuf {
+ public:
+  Feed(std::span<char> text, TreeBuilder& builder) : rest_(text), builder_(builder) {}
+
+ private:
+  static constexpr std::size_t kPiece = 4096;
+
+  int_type underflow() override {
+    if (rest_.empty()) return traits_type::eof();
+    const std::span<char> piece = rest_.first(std::min(rest_.size(), kPiece));
+    builder_.count_ahead(piece);
+    rest_ = rest_.subspan(piece.size());
+    setg(piece.data(), piece.data(), piece.data() + piece.size());
+    return traits_type::to_int_type(piece.front());
+  }
+
+  std::span<char> rest_;
+  TreeBuilder& builder_;
 };
 
 }  // namespace
@@ -155,7 +191,8 @@ std::vector<YamlNode> parse_yaml(const std::string& text, const std::string& fil
   // yaml-cpp does not end a line at a lone CR, so a comment would swallow the whole file.
   std::string lines = text;
   if (lines.find('\n') == std::string::npos) std::replace(lines.begin(), lines.end(), '\r', '\n');
-  std::istringstream stream{lines};
+  Feed feed{lines, builder};
+  std::istream stream{&feed};
   try {
     YAML::Parser parser{stream};
     while (parser.HandleNextDocument(builder)) {

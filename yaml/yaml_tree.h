@@ -11,6 +11,9 @@ inline constexpr std::size_t kDeepestYaml = 32;
 struct YamlLimits {
   std::size_t nodes = 20'000;
   std::size_t text = std::size_t{1} << 20;
+  // Of one value in brackets or quotes, less its white space. The parser holds it whole, at up to
+  // 250 bytes for each, before any other limit can refuse it.
+  std::size_t value = kLargestYamlFile;
 };
 
 // A YAML or JSON value that remembers its line.

@@ -9,6 +9,8 @@ namespace allot {
 namespace {
 
 constexpr std::size_t kLargestDocument = std::size_t{256} << 10;
+// Leaves room for the quotes and commas of a document written as JSON.
+constexpr std::size_t kLongestValue = 2 * kLargestDocument;
 // Such as "a: 1," in a flow map.
 constexpr std::size_t kFewestBytesPerValue = 3;
 
@@ -87,7 +89,7 @@ std::vector<Document> read_fleet_documents(std::span<const SourceFile> files, st
     // Aliases may expand a file, but only so far, whatever the number of files.
     const std::size_t expanded = std::min(largest, 16 * text.size() + 256);
     for (const YamlNode& node :
-         parse_yaml(text, file, {expanded / kFewestBytesPerValue, expanded})) {
+         parse_yaml(text, file, {expanded / kFewestBytesPerValue, expanded, kLongestValue})) {
       if (node.type == YamlNode::Type::kNull) continue;
       const Document& document = documents.emplace_back(read_document(node, file));
       const auto [first, fresh] =

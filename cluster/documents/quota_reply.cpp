@@ -60,7 +60,8 @@ std::vector<api::TenantSpec> parse_quota_reply(const std::string& text,
   const std::string_view body = trim(text);
   const auto documents =
       body.ends_with('}') || body.ends_with(']')
-          ? parse_yaml(text, kReply, {kLargestQuotaReply / 2, kLargestQuotaReply})
+          ? parse_yaml(text, kReply,
+                       {kLargestQuotaReply / 2, kLargestQuotaReply, kLargestQuotaReply})
           : std::vector<YamlNode>{};
   if (documents.size() != 1) throw bad_input("the reply is not one whole JSON object or list");
 

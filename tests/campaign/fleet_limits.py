@@ -28,9 +28,11 @@ def dense_files(largest):
     """Just within the limit on size, so that they reach the parser. With what refuses each."""
     pairs = largest // 2 - 10
     return [
-        ("[[" * pairs, "32 levels"),
+        ("[[" * pairs, "512 KiB"),
+        ("[" * 500 * KiB, "32 levels"),
         ("- " * pairs, "32 levels"),
-        (f"[{'a,' * pairs}]", "values"),
+        (f"[{'a,' * pairs}]", "512 KiB"),
+        ("- a\n" * (pairs // 2), "values"),
     ]
 
 
@@ -85,7 +87,7 @@ class Documents(WithHub):
 
     def test_one_document(self):
         make = lambda count: config("c", {}, nodeNames=numbered("{:030}", count))
-        self.assert_size(make, 8100, [8200, 100_000], "256 KiB")
+        self.assert_size(make, 8100, [8200, 15_000], "256 KiB")
 
     def test_a_template(self):
         make = lambda size: free("w", 1, command=["x", "x" * size])
@@ -103,7 +105,7 @@ class Documents(WithHub):
         make = lambda count: config(
             "c", {"allocatable": dict.fromkeys(numbered("a.b/r{:05}", count), 1)}
         )
-        self.assert_size(make, 90, [100, 100_000], "4 KiB")
+        self.assert_size(make, 90, [100, 25_000], "4 KiB")
 
     def test_names_and_labels(self):
         self.assert_size(lambda size: free("x" * size, 1), 56, [57, 200 * KiB], "56 letters")

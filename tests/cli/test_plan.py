@@ -25,6 +25,11 @@ class Plan(unittest.TestCase):
         self.assertEqual(result.code, 75)
         self.assertIn("2 short of cpu (2 wanted, at most 1 free)", result.out)
 
+    def test_an_endless_bracket_is_refused_before_the_parser_holds_it(self):
+        result = allot("plan", "-f", "-", input="kind: Node\n---\n" + "[" * (30 << 20))
+        self.assertEqual(result.code, 2)
+        self.assertIn("longer than the limit of 512 KiB", result.err)
+
     def test_it_starts_from_what_the_nodes_hold(self):
         (web,) = plan(node("a", 8, replicas={"web": 5}), node("b", 8), workload("web", 7)).json()[
             "items"
