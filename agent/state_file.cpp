@@ -5,6 +5,7 @@
 #include <cstdio>
 
 #include "api/json.h"
+#include "api/state.pb.h"
 #include "errors/error.h"
 #include "files/files.h"
 #include "systemd/event_loop.h"
@@ -17,13 +18,18 @@ const google::protobuf::FieldDescriptor* version_field(const google::protobuf::M
   return record.GetDescriptor()->FindFieldByName("format_version");
 }
 
+const google::protobuf::Descriptor& shape_on_disk(const google::protobuf::Message& record) {
+  const google::protobuf::Descriptor* own = record.GetDescriptor();
+  return *(own == v1::PackedEvents::descriptor() ? v1::StoredEvents::descriptor() : own);
+}
+
 }  // namespace
 
 void load_state(const std::string& path, google::protobuf::Message& record) {
   const auto text = read_if_present(path);
   if (!text) return;
   try {
-    from_json(*text, record);
+    from_json(*text, record, shape_on_disk(record));
   } catch (const Error&) {
     record.Clear();
     const std::string aside = path + ".damaged";
@@ -39,7 +45,8 @@ void load_state(const std::string& path, google::protobuf::Message& record) {
 
 std::string state_text(google::protobuf::Message& record) {
   record.GetReflection()->SetUInt32(&record, version_field(record), kStateFormat);
-  return to_json_line(record);
+  // To show the empty fields, protobuf would build a tree of many times the size.
+  return to_sparse_json(record, shape_on_disk(record)) + "\n";
 }
 
 void save_state(Worker& disk, const std::string& path,

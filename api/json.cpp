@@ -15,6 +15,8 @@ namespace {
 namespace pb = google::protobuf;
 
 constexpr int kDeepestJson = 100;
+// Only under this name does protobuf know its own types, such as Value.
+constexpr const char* kTypePrefix = "type.googleapis.com";
 
 // protobuf bounds the depth of objects, but its time grows with the square of the depth of lists.
 bool is_too_deep(std::string_view json) {
@@ -36,34 +38,61 @@ bool is_too_deep(std::string_view json) {
   return depth > kDeepestJson;
 }
 
-std::string print(const pb::Message& message, bool indented, bool empty_fields = true) {
-  static const std::unique_ptr<pb::util::TypeResolver> types{
-      pb::util::NewTypeResolverForDescriptorPool("allot", pb::DescriptorPool::generated_pool())};
+pb::util::TypeResolver* types() {
+  static const std::unique_ptr<pb::util::TypeResolver> all{
+      pb::util::NewTypeResolverForDescriptorPool(kTypePrefix,
+                                                 pb::DescriptorPool::generated_pool())};
+  return all.get();
+}
+
+std::string url_of(const pb::Descriptor& type) { return kTypePrefix + ("/" + type.full_name()); }
+
+enum class Form { kIndented, kLine, kSparse };
+
+std::string print(const pb::Message& message, const pb::Descriptor& shape, Form form) {
   pb::util::JsonPrintOptions options;
-  options.add_whitespace = indented;
-  options.always_print_primitive_fields = empty_fields;
+  options.add_whitespace = form == Form::kIndented;
+  options.always_print_primitive_fields = form != Form::kSparse;
   std::string json;
-  const auto status = pb::util::BinaryToJsonString(types.get(), "allot/" + message.GetTypeName(),
-                                                   canonical_bytes(message), &json, options);
+  const auto status = pb::util::BinaryToJsonString(types(), url_of(shape), canonical_bytes(message),
+                                                   &json, options);
   if (!status.ok()) throw failure("cannot write JSON: {}", status.ToString());
   return json;
 }
 
 }  // namespace
 
-std::string to_json(const pb::Message& message) { return print(message, true); }
+std::string to_json(const pb::Message& message) {
+  return print(message, *message.GetDescriptor(), Form::kIndented);
+}
 
-std::string to_json_line(const pb::Message& message) { return print(message, false) + "\n"; }
+std::string to_json_line(const pb::Message& message) {
+  return print(message, *message.GetDescriptor(), Form::kLine) + "\n";
+}
 
-std::string to_sparse_json(const pb::Message& message) { return print(message, false, false); }
+std::string to_sparse_json(const pb::Message& message) {
+  return to_sparse_json(message, *message.GetDescriptor());
+}
+
+std::string to_sparse_json(const pb::Message& message, const pb::Descriptor& shape) {
+  return print(message, shape, Form::kSparse);
+}
 
 void from_json(const std::string& json, pb::Message& message) {
-  if (is_too_deep(json))
+  from_json(json, message, *message.GetDescriptor());
+}
+
+void from_json(const std::string& json, pb::Message& message, const pb::Descriptor& shape) {
+  if (is_too_deep(json)) {
     throw failure("the JSON is nested deeper than the limit of {} levels", kDeepestJson);
+  }
   pb::util::JsonParseOptions options;
   options.ignore_unknown_fields = true;
-  const auto status = pb::util::JsonStringToMessage(json, &message, options);
-  if (!status.ok()) throw failure("not a valid {} in JSON", message.GetTypeName());
+  std::string bytes;
+  if (!pb::util::JsonToBinaryString(types(), url_of(shape), json, &bytes, options).ok() ||
+      !message.ParseFromString(bytes)) {
+    throw failure("not a valid {} in JSON", shape.full_name());
+  }
 }
 
 std::string canonical_bytes(const pb::Message& message) {

@@ -3,8 +3,9 @@
 #include <string>
 
 namespace google::protobuf {
+class Descriptor;
 class Message;
-}
+}  // namespace google::protobuf
 
 namespace allot {
 
@@ -18,6 +19,12 @@ std::string to_json_line(const google::protobuf::Message& message);
 std::string to_sparse_json(const google::protobuf::Message& message);
 // Fields that this version does not know are passed over.
 void from_json(const std::string& json, google::protobuf::Message& message);
+
+// The same two, for a message whose bytes stand for one of type `shape`.
+std::string to_sparse_json(const google::protobuf::Message& message,
+                           const google::protobuf::Descriptor& shape);
+void from_json(const std::string& json, google::protobuf::Message& message,
+               const google::protobuf::Descriptor& shape);
 
 // Bytes that are equal for equal messages.
 std::string canonical_bytes(const google::protobuf::Message& message);

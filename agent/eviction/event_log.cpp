@@ -2,24 +2,29 @@
 
 #include "agent/eviction/story.h"
 #include "agent/state_file.h"
-#include "api/state.pb.h"
 #include "errors/error.h"
 #include "systemd/journal.h"
 
 namespace allot {
 namespace {
 
-constexpr int kMostEvents = 200;
+constexpr std::size_t kMostEvents = 200;
 // A shortage that comes and goes must not push the evictions out.
 constexpr int kMostOtherEvents = 50;
+
+v1::Event unpack(const std::string& bytes) {
+  v1::Event event;
+  event.ParseFromString(bytes);
+  return event;
+}
 
 }  // namespace
 
 EventLog::EventLog(Worker& disk, const std::string& state_dir)
     : disk_(disk), path_(state_dir + "/events.json") {
-  v1::StoredEvents stored;
+  v1::PackedEvents stored;
   load_state(path_, stored);
-  events_.mutable_items()->Swap(stored.mutable_events());
+  for (const std::string& bytes : stored.events()) keep(unpack(bytes));
 }
 
 void EventLog::add(const v1::Event& event) {
@@ -29,21 +34,32 @@ void EventLog::add(const v1::Event& event) {
        {"ALLOT_WORKLOAD", event.workload()},
        {"ALLOT_UNIT", event.unit()},
        {"OBJECT_SYSTEMD_UNIT", event.unit()},  // shows it in that unit's status
-
        {"ALLOT_SIGNAL", event.signal()}});
   if (event.type() == kEvicted) ++evictions_[event.signal()];
 
-  auto& items = *events_.mutable_items();
-  *items.Add() = event;
-  const auto is_other = [](const v1::Event& item) { return item.type() != kEvicted; };
-  if (std::count_if(items.begin(), items.end(), is_other) > kMostOtherEvents) {
-    items.erase(std::find_if(items.begin(), items.end(), is_other));
-  }
-  if (items.size() > kMostEvents) items.erase(items.begin());
+  keep(event);
+  save_state(disk_, path_, std::make_shared<v1::PackedEvents>(list()));
+}
 
-  auto stored = std::make_unique<v1::StoredEvents>();
-  *stored->mutable_events() = items;
-  save_state(disk_, path_, std::move(stored));
+void EventLog::keep(const v1::Event& event) {
+  events_.push_back({event.type() == kEvicted, event.token(), event.SerializeAsString()});
+  if (std::ranges::count(events_, false, &Entry::is_eviction) > kMostOtherEvents) {
+    events_.erase(std::ranges::find(events_, false, &Entry::is_eviction));
+  }
+  if (events_.size() > kMostEvents) events_.pop_front();
+}
+
+v1::PackedEvents EventLog::list() const {
+  v1::PackedEvents list;
+  for (const Entry& entry : events_) list.add_events(entry.bytes);
+  return list;
+}
+
+std::optional<std::string> EventLog::eviction_of(const std::string& token) const {
+  for (const Entry& entry : events_) {
+    if (entry.is_eviction && entry.token == token) return unpack(entry.bytes).message();
+  }
+  return std::nullopt;
 }
 
 }  // namespace allot

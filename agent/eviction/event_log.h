@@ -1,8 +1,10 @@
 #pragma once
 
+#include <deque>
 #include <map>
+#include <optional>
 
-#include "api/event.pb.h"
+#include "api/state.pb.h"
 #include "threads/worker.h"
 
 namespace allot {
@@ -13,14 +15,24 @@ class EventLog {
   EventLog(Worker& disk, const std::string& state_dir);
 
   void add(const v1::Event& event);
-  const v1::EventList& list() const { return events_; }
+  // It reads as an EventList.
+  v1::PackedEvents list() const;
+  // Why the workload that was started with this token was evicted, if it was.
+  std::optional<std::string> eviction_of(const std::string& token) const;
   // Since the agent started, by signal.
   const std::map<std::string, std::uint32_t>& evictions() const { return evictions_; }
 
  private:
+  struct Entry {
+    bool is_eviction;
+    std::string token;
+    std::string bytes;
+  };
+  void keep(const v1::Event& event);
+
   Worker& disk_;
   std::string path_;
-  v1::EventList events_;
+  std::deque<Entry> events_;
   std::map<std::string, std::uint32_t> evictions_;
 };
 

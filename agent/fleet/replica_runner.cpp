@@ -2,7 +2,6 @@
 
 #include <sys/inotify.h>
 
-#include "agent/eviction/story.h"
 #include "agent/workloads/booking.h"
 #include "api/fields.h"
 #include "files/files.h"
@@ -56,12 +55,11 @@ ReplicaRunner::ReplicaRunner(EventLoop& loop, const Places& places, ServiceManag
         if (!sets_.empty() && workload_name(unit) != unit) on_change_();
       }) {
   const std::string folder = parent_of(transient_unit_file(root_, "unit"));
-
   for (const std::string& unit : list_folder(folder)) {
     const auto booking = read_booking(root_, unit);
     if (!booking || booking->replica_hash == 0 || !booking->token.starts_with(mark_)) continue;
     const std::string name = workload_name(unit);
-    sets_[name.substr(0, name.rfind('.'))].note_found(name, booking->token, booking->replica_hash);
+    sets_[name.substr(0, name.rfind('.'))].note_found(name, *booking);
   }
 }
 
@@ -69,10 +67,7 @@ void ReplicaRunner::note_ended(ReplicaSet& set, Instant now) {
   for (const auto& [name, replica] : std::map{set.replicas()}) {
     const std::string unit = unit_of(name);
     if (!replica.started_at || path_exists(transient_unit_file(root_, unit))) continue;
-    std::optional<std::string> eviction;
-    for (const v1::Event& event : events_.list().items()) {
-      if (event.token() == replica.token && event.type() == kEvicted) eviction = event.message();
-    }
+    const auto eviction = events_.eviction_of(replica.token);
     set.note_ended(name,
                    eviction ? fmt::format("{} was evicted: {}", name, *eviction)
                             : fmt::format("{} ended; see journalctl -u {}", name, unit),
@@ -94,7 +89,7 @@ void ReplicaRunner::run(const Acceptances& acceptances, const std::string& workl
     const auto found = acceptances.find(workload);
     const bool is_wanted = found != acceptances.end() && found->second.kept.runs();
     note_ended(set, now);
-    ReplicaSet::Steps steps = set.decide(is_wanted ? found->second.kept : Order{}, now);
+    ReplicaSet::Steps steps = set.decide(is_wanted ? found->second : Acceptance{}, now);
     for (const std::string& name : steps.stops) stop(workload, name);
     for (; steps.starts > 0 && found->second.may_start && starting_ < kMostStarting;
          --steps.starts) {

@@ -18,12 +18,12 @@ constexpr Duration kLookForRoomEvery = 1s;
 
 }  // namespace
 
-void ReplicaSet::note_found(const std::string& name, std::string token, std::uint64_t hash) {
-  replicas_[name] = {std::move(token), hash, Instant{}, Instant{}};
+void ReplicaSet::note_found(const std::string& name, const Booking& booking) {
+  replicas_[name] = {booking.token, booking.replica_hash, booking.requests, Instant{}, Instant{}};
 }
 
 void ReplicaSet::note_starting(const std::string& name, std::string token) {
-  replicas_[name] = {std::move(token), hash_};
+  replicas_[name] = {std::move(token), hash_, requests_};
   has_made_way_ = false;
   no_room_since_.reset();
 }
@@ -54,6 +54,8 @@ void ReplicaSet::note_ended(const std::string& name, const std::string& cause, b
 void ReplicaSet::note_no_room(const std::string& reason, Instant now) {
   message_ = reason;
   if (!no_room_since_) no_room_since_ = now;
+  has_made_way_ &=
+      std::ranges::any_of(replicas_, [](const auto& entry) { return entry.second.is_stopping; });
 }
 
 void ReplicaSet::note_stop_failed(const std::string& name) {
@@ -64,7 +66,17 @@ bool ReplicaSet::is_failing(Instant now) const {
   return failures_ > 0 && now < retry_at_ + kSteadyAfter;
 }
 
+// Larger replicas of an older template can hold the room that was booked for their successors.
+bool ReplicaSet::is_in_its_own_way(const Order& order) const {
+  Resources needed = order.requests;
+  for (const auto& [name, replica] : replicas_) add_to(needed, replica.requests);
+  return std::ranges::any_of(order.requests, [&](const auto& request) {
+    return needed.at(request.first) > request.second.scaled(order.count(), 1);
+  });
+}
+
 void ReplicaSet::follow(const Order& order, Instant now) {
+  requests_ = order.requests;
   const std::string& ready_after = order.entry.replica().ready_after();
   ready_after_ = ready_after.empty() ? kDefaultReadyAfter : parse_duration(ready_after);
   if (std::exchange(hash_, order.entry.replica_hash()) != hash_) {
@@ -76,7 +88,8 @@ void ReplicaSet::follow(const Order& order, Instant now) {
   evicted_ = fewer < 0 || now >= evicted_until_ ? 0 : std::max<std::int64_t>(evicted_ - fewer, 0);
 }
 
-ReplicaSet::Steps ReplicaSet::decide(const Order& order, Instant now) {
+ReplicaSet::Steps ReplicaSet::decide(const Acceptance& acceptance, Instant now) {
+  const Order& order = acceptance.kept;
   follow(order, now);
   std::vector<std::pair<const std::string, Replica>*> live;
   std::int64_t ready = 0;
@@ -95,8 +108,8 @@ ReplicaSet::Steps ReplicaSet::decide(const Order& order, Instant now) {
   const std::int64_t wanted = count_ - evicted_;
   const std::int64_t least_ready = wanted - std::max<std::int64_t>(order.entry.step(), 1);
   std::int64_t left = std::ssize(live);
-  // Fewer, larger replicas can hold the room that their successors need to become enough.
-  bool must_make_way = no_room_since_ && !has_made_way_ && ready == std::ssize(replicas_);
+  bool must_make_way = no_room_since_ && !has_made_way_ && !acceptance.is_barred &&
+                       ready == std::ssize(replicas_) && is_in_its_own_way(order);
   for (auto* entry : live) {
     Replica& replica = entry->second;
     const bool is_ready = now >= replica.ready_at;

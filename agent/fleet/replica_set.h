@@ -11,7 +11,8 @@ class ReplicaSet {
  public:
   struct Replica {
     std::string token;
-    std::uint64_t hash;                   // of its template
+    std::uint64_t hash;  // of its template
+    Resources requests;
     std::optional<Instant> started_at{};  // nothing while it is being started
     Instant ready_at = Instant::max();
     bool is_stopping = false;
@@ -28,7 +29,7 @@ class ReplicaSet {
   std::int64_t taken() const { return std::ssize(replicas_) + evicted_; }
 
   // One that an earlier agent started.
-  void note_found(const std::string& name, std::string token, std::uint64_t hash);
+  void note_found(const std::string& name, const Booking& booking);
   void note_starting(const std::string& name, std::string token);
   void note_started(const std::string& name, Instant now);
   // It could not start, or has ended. `cause` is shown unless it was told to stop.
@@ -37,7 +38,7 @@ class ReplicaSet {
   void note_stop_failed(const std::string& name);
 
   // Those to stop count as stopping from then on.
-  Steps decide(const Order& order, Instant now);
+  Steps decide(const Acceptance& acceptance, Instant now);
   // When time alone would change the decision or the report.
   Instant next_change(Instant now) const;
   // Lowers `accepted` by what was evicted or has long had no room, and fills in the rest.
@@ -46,9 +47,11 @@ class ReplicaSet {
  private:
   void follow(const Order& order, Instant now);
   bool is_failing(Instant now) const;
+  bool is_in_its_own_way(const Order& order) const;
 
   std::map<std::string, Replica> replicas_;
   std::uint64_t hash_ = 0;
+  Resources requests_;
   std::int64_t count_ = 0;
   Duration ready_after_{};
   unsigned failures_ = 0;
@@ -56,7 +59,7 @@ class ReplicaSet {
   std::int64_t evicted_ = 0;
   Instant evicted_until_;
   std::optional<Instant> no_room_since_;
-  bool has_made_way_ = false;  // since the last start
+  bool has_made_way_ = false;  // and no start has been tried since
   std::string message_;
 };
 

@@ -50,14 +50,17 @@ void review(Model& model, Placement& placement, NodeId id, WallTime now) {
       holding.shunned_until = now + (before.seen.evicted ? kShunAfterEviction : kShunAfterRefusal);
     });
     move_away(model, placement, id, before.seen.accepted);
-  } else if (before.shunned_until != WallTime{} &&
-             (before.shunned_until <= now || before.shunned_until > now + kShunAfterEviction)) {
+  } else if (before.shunned_until != WallTime{} && is_shun_over(before.shunned_until, now)) {
     model.change(placement, id, [](Holding& holding) { holding.shunned_until = {}; });
   }
   if (node.draining) move_away(model, placement, id, 0);
 }
 
 }  // namespace
+
+bool is_shun_over(WallTime until, WallTime now) {
+  return until <= now || until > now + kShunAfterEviction;
+}
 
 std::vector<Placement*> displace_overbooked(Model& model, NodeId node) {
   std::vector<Placement*> losers;

@@ -17,4 +17,7 @@ void displace_unwelcome(Model& model, Placement& placement, WallTime now);
 // cordoned stay, if the rules still pick it.
 void displace_for_new_rules(Model& model, Placement& placement);
 
+// Whether a node may be tried again: its time has come, or the clock has been set back.
+bool is_shun_over(WallTime until, WallTime now);
+
 }  // namespace allot

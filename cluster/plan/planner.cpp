@@ -43,22 +43,6 @@ void for_each_run(std::vector<NodeId> nodes, const Visit& visit) {
   }
 }
 
-std::optional<std::string> objection_to(const Tenant& tenant, const Rules& rules) {
-  auto objection = tenant.objection(rules.base->requests, rules.spec.priority());
-  for (const auto& [group, replica] : rules.overrides) {
-    if (!objection) objection = tenant.objection(replica->requests, rules.spec.priority());
-  }
-  return objection;
-}
-
-std::string over_quota(const Model& model, const Tenant& tenant, const std::string& resource,
-                       Amount used) {
-  return fmt::format("the {} quota of tenant {} is {}, and {} is used; raise it, or free some",
-                     resource, tenant.spec().name(),
-                     format_rounded(resource, tenant.hard(model).at(resource)),
-                     format_rounded(resource, used));
-}
-
 std::vector<Placement*> by_priority(const std::set<Placement*>& placements) {
   std::vector<Placement*> queue{placements.begin(), placements.end()};
   std::ranges::sort(queue, [](const Placement* left, const Placement* right) {
@@ -179,7 +163,7 @@ void Planner::plan(WallTime now) {
     }
   }
   for (const auto& [placement, time] : wake_at_) {
-    if (time <= now) stirred_.insert(placement);
+    if (is_shun_over(time, now)) stirred_.insert(placement);
   }
   // Room is freed before any is taken. Should taking free more, those who wait try again.
   while (!stirred_.empty() || stir_the_wanting()) {
@@ -199,38 +183,11 @@ bool Planner::stir_the_wanting() {
   return !stirred_.empty();
 }
 
-// An edit that would cost the workload replicas for want of quota waits instead.
-std::optional<std::string> Planner::quota_against(const Placement& placement, const Rules& next) {
-  const Tenant* tenant = tenant_of(placement);
-  if (tenant == nullptr || placement.placed == 0) return std::nullopt;
-  std::map<std::string_view, Count> by_group;
-  for (const auto& [node, holding] : placement.holdings) {
-    by_group[model_.group_name(next, node)] += holding.planned;
-  }
-  // The edit may also scale down: each group, or the whole.
-  const bool per_group = next.division == Division::kReplicate;
-  std::map<const Template*, Count> counts;
-  for (const auto& [group, count] : by_group) {
-    counts[next.template_for(group).get()] += per_group ? std::min(count, next.replicas) : count;
-  }
-  const Count kept = per_group ? placement.placed : std::min(next.replicas, placement.placed);
-  for (const auto& [resource, most] : tenant->allowance(model_, placement.charge)) {
-    Amount charge;
-    for (const auto& [replica, count] : counts) {
-      charge += amount_of(replica->requests, resource).scaled(count, 1);
-    }
-    if (charge.scaled(kept, placement.placed) > most) {
-      return fmt::format(
-          "the edit waits, since {}",
-          over_quota(model_, *tenant, resource, amount_of(tenant->used(), resource)));
-    }
-  }
-  return std::nullopt;
-}
-
 void Planner::adopt_edit(Placement& placement, WallTime now) {
   Rules next = compile(placement.spec);
-  if (auto reason = quota_against(placement, next)) {
+  const Tenant* tenant = tenant_of(placement);
+  if (auto reason =
+          tenant != nullptr ? tenant->against_edit(model_, placement, next) : std::nullopt) {
     placement.reason = std::move(*reason);
     Rules& kept = placement.rules;
     kept.replicas = std::min(replicas_of(kept.spec), next.replicas);
@@ -301,7 +258,7 @@ void Planner::add(Placement& placement, NodeId node, Count count, bool awaited, 
 void Planner::grow(Placement& placement, WallTime now) {
   if (placement.placed == placement.asked) return;
   const Tenant* tenant = tenant_of(placement);
-  const auto objection = tenant != nullptr ? objection_to(*tenant, placement.rules) : std::nullopt;
+  const auto objection = tenant != nullptr ? tenant->objection(placement.rules) : std::nullopt;
   Resources left;
   if (tenant != nullptr) {
     left = tenant->allowance(model_, placement.charge);
@@ -325,7 +282,7 @@ void Planner::grow(Placement& placement, WallTime now) {
   if (objection) {
     placement.reason = *objection;
   } else if (!scarce.empty()) {
-    placement.reason = over_quota(model_, *tenant, scarce, amount_of(tenant->used(), scarce));
+    placement.reason = tenant->explain_lack(model_, scarce);
   } else {
     placement.reason = explain_shortage(Layout{model_, placement});
   }

@@ -46,7 +46,6 @@ class Planner {
   Placement& admit(const api::WorkloadSpec& spec);
   Rules compile(const api::WorkloadSpec& spec);
   Tenant* tenant_of(const Placement& placement);
-  std::optional<std::string> quota_against(const Placement& placement, const Rules& next);
   bool stir_the_wanting();
   void adopt_edit(Placement& placement, WallTime now);
   void shrink(Placement& placement, WallTime now);

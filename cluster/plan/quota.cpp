@@ -109,6 +109,46 @@ std::optional<std::string> Tenant::objection(const Resources& requests,
   return std::nullopt;
 }
 
+std::optional<std::string> Tenant::objection(const Rules& rules) const {
+  auto first = objection(rules.base->requests, rules.spec.priority());
+  for (const auto& [group, replica] : rules.overrides) {
+    if (!first) first = objection(replica->requests, rules.spec.priority());
+  }
+  return first;
+}
+
+std::optional<std::string> Tenant::against_edit(const Model& model, const Placement& placement,
+                                                const Rules& next) const {
+  if (placement.placed == 0) return std::nullopt;
+  std::map<std::string_view, Count> by_group;
+  for (const auto& [node, holding] : placement.holdings) {
+    by_group[model.group_name(next, node)] += holding.planned;
+  }
+  // The edit may also scale down: each group, or the whole.
+  const bool per_group = next.division == Division::kReplicate;
+  std::map<const Template*, Count> counts;
+  for (const auto& [group, count] : by_group) {
+    counts[next.template_for(group).get()] += per_group ? std::min(count, next.replicas) : count;
+  }
+  const Count kept = per_group ? placement.placed : std::min(next.replicas, placement.placed);
+  for (const auto& [resource, most] : allowance(model, placement.charge)) {
+    Amount charge;
+    for (const auto& [replica, count] : counts) {
+      charge += amount_of(replica->requests, resource).scaled(count, 1);
+    }
+    if (charge.scaled(kept, placement.placed) > most) {
+      return fmt::format("the edit waits, since {}", explain_lack(model, resource));
+    }
+  }
+  return std::nullopt;
+}
+
+std::string Tenant::explain_lack(const Model& model, const std::string& resource) const {
+  return fmt::format("the {} quota of tenant {} is {}, and {} is used; raise it, or free some",
+                     resource, spec_.name(), format_rounded(resource, hard(model).at(resource)),
+                     format_rounded(resource, amount_of(used_, resource)));
+}
+
 Resources planned_charge(const Placement& placement) {
   return sum_over(placement, [](const Holding& holding) {
     return std::pair{holding.planned_template.get(), holding.planned};

@@ -45,6 +45,11 @@ class Tenant {
 
   // Why such a replica may not be added, whatever is used.
   std::optional<std::string> objection(const Resources& requests, std::int32_t priority) const;
+  std::optional<std::string> objection(const Rules& rules) const;
+  // An edit that would cost the workload replicas for want of quota waits instead.
+  std::optional<std::string> against_edit(const Model& model, const Placement& placement,
+                                          const Rules& next) const;
+  std::string explain_lack(const Model& model, const std::string& resource) const;
 
  private:
   api::TenantSpec spec_;

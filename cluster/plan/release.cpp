@@ -112,7 +112,8 @@ class Release {
         send(node, widest);
         continue;
       }
-      const Count step = std::min(widest, left - balance_on(node));
+      // Replacing those that are unready anyway costs nothing, and may be what frees their room.
+      const Count step = std::min(widest, std::max<Count>(left, 0) - balance_on(node));
       if (step < std::min<Count>(planned, 1) || (halted && planned > 0)) continue;
       left -= balance_on(node) + step;
       send(node, step);

@@ -39,7 +39,10 @@ void FakeNode::hear(const api::Bundle& bundle) {
 void FakeNode::crash() {
   sets_.clear();
   for (const auto& [name, service] : services_) {
-    sets_[service.replica.workload()].note_found(name, name, service.hash);
+    sets_[service.replica.workload()].note_found(
+        name, {.requests = from_quantities(service.replica.requests()),
+               .token = name,
+               .replica_hash = service.hash});
   }
   next_pass_ = {};
 }
@@ -66,9 +69,11 @@ Amount FakeNode::taken() const {
   return sum;
 }
 
-void FakeNode::run(const std::string& workload, const Order& order, ReplicaSet& set, Instant now) {
-  ReplicaSet::Steps steps = set.decide(order, now);
-  for (; !steps.stops.empty(); steps = set.decide(order, now)) {
+void FakeNode::run(const std::string& workload, const Acceptance& acceptance, ReplicaSet& set,
+                   Instant now) {
+  const Order& order = acceptance.kept;
+  ReplicaSet::Steps steps = set.decide(acceptance, now);
+  for (; !steps.stops.empty(); steps = set.decide(acceptance, now)) {
     for (const std::string& name : steps.stops) {
       services_.erase(name);
       set.note_ended(name, "stopped", false, now);
@@ -119,7 +124,7 @@ bool FakeNode::pass(Instant now) {
   for (auto at = sets_.begin(); at != sets_.end();) {
     const auto found = acceptances_.find(at->first);
     const bool is_wanted = found != acceptances_.end() && found->second.kept.runs();
-    run(at->first, is_wanted ? found->second.kept : Order{}, at->second, now);
+    run(at->first, is_wanted ? found->second : Acceptance{}, at->second, now);
     next_pass_ = std::min(next_pass_, at->second.next_change(now));
     at = is_wanted ? std::next(at) : sets_.erase(at);
   }

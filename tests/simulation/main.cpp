@@ -2,6 +2,7 @@
 // Usage: simulation FIRST-SEED COUNT. With a count of 1 it tells the story.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "agent/eviction/judge.h"
 #include "api/json.h"
@@ -60,6 +61,21 @@ class Simulation {
     }
   }
 
+  void tell_holdings() {
+    if (!tells_) return;
+    const Model& model = fleet_.hub->planner.model();
+    for (const auto& [name, id] : model.node_ids()) {
+      std::map<std::string, int> services;
+      for (const auto& [unit, one] : fleet_.node(name).services()) {
+        ++services[fmt::format("{} of {}m", one.replica.workload(), one.cpu.count())];
+      }
+      tell(fmt::format("{} offers {}m, and runs {}", name, model.node(id).offer(kCpu), services));
+      for (const Placement* resident : model.node(id).residents) {
+        tell("  " + to_sparse_json(stored_form(*resident, resident->holdings.at(id))));
+      }
+    }
+  }
+
   Amount any_cpu() { return (1_cpus).scaled(2 + dice_.below(12), 1); }
   Labels any_zone() { return {{"zone", fmt::format("z{}", dice_.below(3))}}; }
   std::string any_node() { return fmt::format("n{}", dice_.below(fleet_.links.size())); }
@@ -102,9 +118,7 @@ class Simulation {
     const int kind = dice_.below(10);
     if (kind < 5) return edit_workload();
     if (kind == 5) return set_quota();
-    if (kind == 6) {
-      return edit_config();
-    }
+    if (kind == 6) return edit_config();
     if (kind == 7) {
       tell("rebalancing " + to_sparse_json(fleet_.hub->rebalance("", Run::kForReal, fleet_.now)));
       return invariants_.check_plan();
@@ -200,6 +214,7 @@ class Simulation {
     tell("the faults stop");
     for (auto& [name, link] : fleet_.links) link.is_cut = link.is_slow = false;
     for (int tick = 0; tick < kTicksToRest; ++tick) fleet_.tick(kTick);
+    tell_holdings();
     invariants_.check_rest();
     fleet_.on_step = [&](const Decisions& step) {
       tell_bundles(step);
