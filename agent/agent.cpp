@@ -215,23 +215,27 @@ std::string Agent::measured_slice() const {
   return slice_cgroup(desk_.settings().workload_slice.value);
 }
 
+Peaks Agent::measure_peaks() {
+  warden_.look(Warden::Scan::kNow);
+  const Amount tasks = warden_.readings().slice_tasks.value_or(Amount{});
+  return {warden_.judge().memory_peak(), std::max(warden_.judge().task_peak(), tasks),
+          warden_.pinned_cache()};
+}
+
 void Agent::enforce() {
   if (obstacle_) {
     hold_ = {.shortfall = obstacle_};
     if (enforcer_ && obstacle_->reason != kApplying) enforcer_->apply({}, "");
     return;
   }
-  const auto measure = [this] {
-    warden_.look(Warden::Scan::kNow);
-    return std::pair{warden_.judge().memory_peak(), warden_.pinned_cache()};
-  };
-  const auto task_peak = [this] {
-    warden_.look(Warden::Scan::kNow);
-    return std::max(warden_.judge().task_peak(), warden_.readings().slice_tasks.value_or(Amount{}));
+  std::optional<Peaks> peaks;
+  const auto measure = [&] {
+    if (!peaks) peaks = measure_peaks();
+    return *peaks;
   };
   const Load load{amount_of(total_requests(warden_.judge().workloads()), kMemory),
                   desk_.is_eviction_due() && !desk_.settings().eviction.dry_run,
-                  warden_.wants_tripwire(), measure, task_peak};
+                  warden_.wants_tripwire(), measure};
   hold_ = hold(desk_.settings(), allocation_, load, survey_.machine(), ledger_, *enforcer_);
   for (const auto& [cgroup, limits] : hold_.in_kernel) {
     limit_writes_.add(survey_.machine().cgroup(cgroup).folder());

@@ -47,6 +47,7 @@ class Agent {
  private:
   void tick();
   void survey();
+  Peaks measure_peaks();
   void enforce();
   EvictionRules rules_for(const Settings& settings, const Allocation& allocation) const;
   void order_warden();

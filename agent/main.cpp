@@ -32,9 +32,9 @@ void prepare_process() {
   block_signals({SIGTERM, SIGINT, SIGHUP, SIGPIPE, SIGIO});
   // An arena for each thread, or a huge page for each stack, would be most of the agent's memory.
   ::mallopt(M_ARENA_MAX, 1);
+  ::prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
   // Left to itself the threshold rises, and large passing buffers then fragment the heap.
   ::mallopt(M_MMAP_THRESHOLD, 128 << 10);
-  ::prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 }
 
 int run(const std::vector<std::string>& words) {

@@ -2,6 +2,7 @@
 #include "cli/agent_link.h"
 #include "cli/commands.h"
 #include "cli/page.h"
+#include "resources/signal.h"
 
 namespace allot {
 namespace {
@@ -13,9 +14,7 @@ std::string event_text(const api::Event& event) {
   Table ranking;
   if (!event.ranking().empty())
     ranking.add({"  RANK", "WORKLOAD", "USAGE", "REQUEST", "GROWTH", "PRIORITY"});
-  const bool counts =
-      event.signal().find("id.") != std::string::npos || event.signal().ends_with("inodesFree");
-  const std::string unit = counts ? kPid : kMemory;
+  const std::string unit = is_counted(event.signal()) ? kPid : kMemory;
   int place = 0;
   for (const api::Rank& rank : event.ranking()) {
     ranking.add({fmt::format("  {}", ++place), rank.workload(), rounded(unit, rank.usage()),

@@ -85,8 +85,9 @@ api::RunRequest request_of(const Arguments& arguments, const std::optional<Accou
 
 // The token makes it safe to ask again when the agent has gone away in the middle.
 api::RunProgress launch(const AgentLink& agent, const api::RunRequest& request) {
-  Instant heard = monotonic_now();
-  for (std::string shown;; std::this_thread::sleep_for(200ms)) {
+  constexpr Duration kBetweenTries = 200ms;
+  Duration absence{};  // without the time that a busy agent held the call
+  for (std::string shown;; std::this_thread::sleep_for(kBetweenTries)) {
     api::RunProgress progress;
     try {
       agent.stream("Run", request, progress, std::nullopt, [&] {
@@ -98,8 +99,8 @@ api::RunProgress launch(const AgentLink& agent, const api::RunRequest& request) 
       return progress;
     } catch (const Unreachable&) {
       if (!progress.unit().empty()) return progress;
-      if (!progress.waiting_for().empty()) heard = monotonic_now();
-      if (monotonic_now() - heard > kLongestAbsence) throw;
+      if (!progress.waiting_for().empty()) absence = {};
+      if ((absence += kBetweenTries) > kLongestAbsence) throw;
     }
   }
 }

@@ -4,6 +4,7 @@
 #include <prometheus/exposer.h>
 #include <prometheus/metric_family.h>
 #include <prometheus/text_serializer.h>
+#include <unistd.h>
 
 #include <mutex>
 #include <set>
@@ -12,6 +13,7 @@
 #include "errors/error.h"
 #include "files/files.h"
 #include "metrics/metrics.h"
+#include "resources/signal.h"
 #include "threads/worker.h"
 
 namespace allot {
@@ -48,12 +50,7 @@ MetricFamilies metrics_of(const api::NodeStatus& status) {
             prometheus::MetricType::Counter);
   // A counter that first appears at 1 shows no increase, so the usual ones start at 0.
   auto evictions = sorted(status.evictions());
-  for (const char* signal :
-       {"allocatableMemory.available", "memory.available", "memory.stall", "memory.shrink",
-        "allocatablePid.available", "pid.available", "pid.shrink", "nodefs.available",
-        "nodefs.inodesFree", "ephemeral-storage.limit", "ephemeral-storage.shrink"}) {
-    evictions.try_emplace(signal, 0);
-  }
+  for (const std::string& signal : usual_signals()) evictions.try_emplace(signal, 0);
   for (const auto& [signal, count] : evictions) out.add({{"signal", signal}}, count);
   out.begin("allot_enforcement_drift_total", "Times that something else loosened a limit.",
             prometheus::MetricType::Counter);
@@ -99,6 +96,10 @@ class MetricsFile final : public Reporter {
   bool answers_later() const override { return true; }
   void report(const api::NodeStatus& status) override {
     writer_.submit([this, families = metrics_of(status)] { write(families); }, "write");
+  }
+  // Left behind, the file would be scraped for ever, and clash with its successor.
+  void retire() override {
+    writer_.submit([this] { ::unlink(path_.c_str()); }, "write");
   }
 
  private:

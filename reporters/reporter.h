@@ -22,6 +22,8 @@ class Reporter {
   virtual void report(const v1::NodeStatus& status) = 0;
   // Whether it works on a thread and tells through a ReportOutcome, instead of by throwing.
   virtual bool answers_later() const { return false; }
+  // The last call, when the settings no longer ask for it. The agent's own end is not that.
+  virtual void retire() {}
 };
 
 }  // namespace allot

@@ -1,23 +1,10 @@
 #include "resources/threshold.h"
 
-#include <algorithm>
-#include <array>
-
 #include "errors/error.h"
 #include "resources/resource.h"
 #include "text/words.h"
 
 namespace allot {
-
-std::string parse_signal_name(std::string_view text) {
-  // allot has no images, so the last five are accepted and never fire.
-  static constexpr std::array<std::string_view, 9> kSignals{
-      kMemoryAvailable,        kDiskAvailable,           kInodesFree,
-      kPidAvailable,           "imagefs.available",      "imagefs.inodesFree",
-      "containerfs.available", "containerfs.inodesFree", "allocatableMemory.available"};
-  if (std::ranges::find(kSignals, text) != kSignals.end()) return std::string(text);
-  throw bad_input("unknown signal {}; {}", quote(text), did_you_mean(text, kSignals));
-}
 
 float parse_percentage(std::string_view text) {
   const float percent = to_number<float>(text.substr(0, text.size() - 1)).value_or(-1);
@@ -29,9 +16,8 @@ Threshold Threshold::parse(const std::string& signal, std::string_view text) {
   Threshold threshold;
   threshold.text_ = text;
   if (!text.ends_with('%')) {
-    const bool count = signal == kPidAvailable || signal.ends_with("inodesFree");
     const char* bytes = signal.find("fs.") == std::string::npos ? kMemory : kStorage;
-    threshold.amount_ = parse_amount(count ? signal : bytes, text);
+    threshold.amount_ = parse_amount(is_counted(signal) ? signal : bytes, text);
     return threshold;
   }
   const float percent = at_place(signal, [&] { return parse_percentage(text); });

@@ -5,16 +5,9 @@
 #include <string_view>
 
 #include "resources/amount.h"
+#include "resources/signal.h"
 
 namespace allot {
-
-inline constexpr const char* kMemoryAvailable = "memory.available";
-inline constexpr const char* kDiskAvailable = "nodefs.available";
-inline constexpr const char* kInodesFree = "nodefs.inodesFree";
-inline constexpr const char* kPidAvailable = "pid.available";
-
-// One of kubelet's eviction signals. Refuses an unknown one, with the nearest match.
-std::string parse_signal_name(std::string_view text);
 
 // "12.5%" gives 12.5. Refuses anything outside 0% to 100%.
 float parse_percentage(std::string_view text);

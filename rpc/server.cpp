@@ -5,6 +5,7 @@
 #include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server_builder.h>
+#include <openssl/ssl.h>
 
 #include <deque>
 
@@ -99,9 +100,20 @@ class GrpcCall final : public Call, public std::enable_shared_from_this<GrpcCall
   bool cancelled_ = false;
 };
 
+// Nobody resumes a session, and OpenSSL parses the caller's certificate again for each ticket that
+// it makes. gRPC has no setting for this, but OpenSSL calls back for every new connection.
+void issue_no_tickets() {
+  constexpr auto kOnNew = [](void* connection, void* /*data*/, CRYPTO_EX_DATA* /*all*/,
+                             int /*index*/, long /*number*/, void* /*pointer*/) {
+    ::SSL_set_num_tickets(static_cast<SSL*>(connection), 0);
+  };
+  ::CRYPTO_get_ex_new_index(CRYPTO_EX_INDEX_SSL, 0, nullptr, kOnNew, nullptr, nullptr);
+}
+
 std::shared_ptr<grpc::ServerCredentials> set_up_tls(grpc::ServerBuilder& builder,
                                                     const Endpoint& endpoint) {
   prepare_grpc();
+  issue_no_tickets();
   grpc::SslServerCredentialsOptions options{GRPC_SSL_REQUEST_CLIENT_CERTIFICATE_AND_VERIFY};
   options.pem_root_certs = endpoint.tls->authority;
   // With the authority in the chain, a node that joins can check it against its token.

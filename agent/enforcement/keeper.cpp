@@ -14,8 +14,10 @@ MemoryLine lower_safely(const Cgroup& cgroup, const UnitState& unit, const Memor
   MemoryDemand demand;
   Amount pinned;
   if (load != nullptr) {
+    const Peaks peaks = load->measure();
     demand = {.requests = load->requests, .must_fit = load->must_fit};
-    std::tie(demand.peak, pinned) = load->measure();
+    demand.peak = peaks.memory;
+    pinned = peaks.pinned_cache;
   }
   // Without the files, nothing is charged here yet.
   demand.now = cgroup.memory_use().value_or(MemoryUse{});
@@ -42,7 +44,8 @@ Hold hold(const Settings& settings, const Allocation& allocation, const Load& lo
     const Amount goal = tasks;
     const Amount in_kernel =
         value_or_unset(ledger.units()[slice].kernel, Property::kTasksMax).amount;
-    if (goal < in_kernel && !load.must_fit) tasks = follow_tasks(goal, in_kernel, load.task_peak());
+    if (goal < in_kernel && !load.must_fit)
+      tasks = follow_tasks(goal, in_kernel, load.measure().tasks);
     if (tasks > goal) {
       ceiling_held = {kShrinking,
                       fmt::format("the limit on tasks is {}, and falls to {} as the work lets it",

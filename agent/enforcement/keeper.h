@@ -5,15 +5,20 @@
 
 namespace allot {
 
+// Of the last ten minutes.
+struct Peaks {
+  Amount memory;
+  Amount tasks;
+  Amount pinned_cache;  // at present
+};
+
 // What the running work needs from the line.
 struct Load {
   Amount requests;
   bool must_fit = false;
   bool wants_tripwire = true;
-  // The ten-minute peak, and the cache that workloads pin. Asked for only while shrinking, since
-  // it takes a scan.
-  std::function<std::pair<Amount, Amount>()> measure;
-  std::function<Amount()> task_peak = [] { return Amount{}; };
+  // Asked for only while shrinking, since it takes a scan.
+  std::function<Peaks()> measure;
 };
 
 // How an allocation is being held.

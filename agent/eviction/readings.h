@@ -5,15 +5,9 @@
 #include <string>
 
 #include "cgroups/cgroup.h"
+#include "resources/signal.h"
 
 namespace allot {
-
-// Signals beyond those that kubelet's settings name.
-inline constexpr const char* kSliceMemory = "allocatableMemory.available";
-inline constexpr const char* kSlicePids = "allocatablePid.available";
-inline constexpr const char* kMemoryStall = "memory.stall";
-inline constexpr const char* kStorageLimit = "ephemeral-storage.limit";
-inline constexpr const char* kShrink = ".shrink";  // after a resource's name
 
 struct Gauge {
   Amount capacity;

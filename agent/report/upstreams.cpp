@@ -99,6 +99,7 @@ void Upstreams::configure(const Settings& settings, bool lenient) {
       const bool renamed = !settings.node_name.empty() && settings.node_name != status_.name();
       if (!bytes_.empty() && (next.identity.empty() || renamed))
         reporter->report(withdrawn(status_));
+      reporter->retire();
       retiring_.submit([last = std::move(reporter)] {});  // Its end waits for its thread.
     }
     if (next.identity.empty()) continue;

@@ -84,8 +84,7 @@ class FakeHost {
         Capacity capacity{.resources = {{kMemory, {4_GiB, "test"}}}};
         ledger.add_caps(kSlice, capacity);
         held = hold(settings, allocate(settings.policy, capacity),
-                    {{}, false, true, [] { return std::pair<Amount, Amount>{}; }}, machine, ledger,
-                    *enforcer);
+                    {{}, false, true, [] { return Peaks{}; }}, machine, ledger, *enforcer);
         EXPECT_TRUE(loop.run_until([&] { return !enforcer->is_busy(); }, 30s));
         enforcer->allow_retry();
       }

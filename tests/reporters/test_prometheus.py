@@ -63,3 +63,12 @@ class Metrics(WithFolder):
             agent.reload(f"metricsAddress: 127.0.0.1:{taken.getsockname()[1]}")
             agent.await_condition("SettingsValid", "Refused", "cannot listen")
         self.assertIn("allot_capacity", fetch(f"http://{second}/metrics"))
+
+    def test_a_textfile_that_moves_is_not_left_behind_but_outlasts_the_agent(self):
+        first, second = self.folder / "a.prom", self.folder / "b.prom"
+        agent = self.agent()
+        for path in first, second:
+            agent.reload(f"metricsTextfile: {path}")
+            eventually(path.exists)
+        agent.stop()
+        self.assertEqual(list(self.folder.glob("*.prom")), [second])

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+// The names of the reasons to evict.
+namespace allot {
+
+// Those that take a threshold, as in kubelet.
+inline constexpr const char* kMemoryAvailable = "memory.available";
+inline constexpr const char* kDiskAvailable = "nodefs.available";
+inline constexpr const char* kInodesFree = "nodefs.inodesFree";
+inline constexpr const char* kPidAvailable = "pid.available";
+
+inline constexpr const char* kSliceMemory = "allocatableMemory.available";
+inline constexpr const char* kSlicePids = "allocatablePid.available";
+inline constexpr const char* kMemoryStall = "memory.stall";
+inline constexpr const char* kStorageLimit = "ephemeral-storage.limit";
+inline constexpr const char* kShrink = ".shrink";  // after a resource's name
+
+// Those that any node may evict for.
+std::vector<std::string> usual_signals();
+
+// Whether it is of tasks or inodes rather than bytes.
+bool is_counted(std::string_view signal);
+
+// One of kubelet's signals. Refuses an unknown one, with the nearest match.
+std::string parse_signal_name(std::string_view text);
+
+}  // namespace allot
