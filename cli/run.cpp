@@ -85,9 +85,8 @@ api::RunRequest request_of(const Arguments& arguments, const std::optional<Accou
 
 // The token makes it safe to ask again when the agent has gone away in the middle.
 api::RunProgress launch(const AgentLink& agent, const api::RunRequest& request) {
-  constexpr Duration kBetweenTries = 200ms;
-  Duration absence{};  // without the time that a busy agent held the call
-  for (std::string shown;; std::this_thread::sleep_for(kBetweenTries)) {
+  std::optional<Instant> gone_since;
+  for (std::string shown;; std::this_thread::sleep_for(200ms)) {
     api::RunProgress progress;
     try {
       agent.stream("Run", request, progress, std::nullopt, [&] {
@@ -99,8 +98,9 @@ api::RunProgress launch(const AgentLink& agent, const api::RunRequest& request) 
       return progress;
     } catch (const Unreachable&) {
       if (!progress.unit().empty()) return progress;
-      if (!progress.waiting_for().empty()) absence = {};
-      if ((absence += kBetweenTries) > kLongestAbsence) throw;
+      // The time for which a busy agent held the first call is no absence.
+      if (!gone_since || !progress.waiting_for().empty()) gone_since = monotonic_now();
+      if (monotonic_now() - *gone_since > kLongestAbsence) throw;
     }
   }
 }

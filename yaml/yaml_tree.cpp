@@ -17,18 +17,23 @@ namespace allot {
 namespace {
 
 using Type = YamlNode::Type;
+using namespace std::string_view_literals;
+
+// With the zeros of UTF-16 and UTF-32.
+constexpr std::string_view kBlanks = " \t\r\n\0"sv;
 
 // Builds the tree from the parser's events, so that a limit stops the parse as it is crossed.
 class TreeBuilder final : public YAML::EventHandler {
  public:
   TreeBuilder(const std::string& file, YamlLimits limits) : file_(file), limits_(limits) {}
-  std::vector<YamlNode> documents() && { return std::move(documents_); }
+  YamlNode take_document() { return std::exchange(document_, {}); }
 
   void OnDocumentStart(const YAML::Mark& mark) override {
     // yaml-cpp starts documents forever at a token that it cannot place, such as a stray comma.
     if (mark.pos == last_start_) throw refusal(mark.line + 1, "stray text; check the YAML syntax");
     last_start_ = mark.pos;
     anchors_.clear();
+    nodes_before_document_ = nodes_;
   }
   void OnDocumentEnd() override {}
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
@@ -64,7 +69,8 @@ class TreeBuilder final : public YAML::EventHandler {
                                        "of {} KiB",
                                        limits_.value >> 10));
     }
-    ahead_ += std::ranges::count_if(text, [](unsigned char byte) { return byte > ' '; });
+    ahead_ += std::ranges::count_if(
+        text, [](char byte) { return kBlanks.find(byte) == std::string_view::npos; });
   }
 
   Error refusal(int line, std::string_view reason) const {
@@ -93,6 +99,10 @@ class TreeBuilder final : public YAML::EventHandler {
                                 "what aliases expand to",
                                 limits_.nodes, limits_.text >> 10));
     }
+    if (nodes_ - nodes_before_document_ > limits_.nodes_in_document) {
+      throw refusal(line, fmt::format("more than the limit of {} values in one document",
+                                      limits_.nodes_in_document));
+    }
     for (const YamlNode& child : node.children) count(child, depth + 1, line);
   }
 
@@ -113,7 +123,7 @@ class TreeBuilder final : public YAML::EventHandler {
 
   void attach(YamlNode node) {
     if (open_.empty()) {
-      documents_.push_back(std::move(node));
+      document_ = std::move(node);
       return;
     }
     OpenNode& parent = open_.back();
@@ -147,10 +157,11 @@ class TreeBuilder final : public YAML::EventHandler {
 
   const std::string& file_;
   YamlLimits limits_;
-  std::vector<YamlNode> documents_;
+  YamlNode document_;
   std::vector<OpenNode> open_;
   std::map<YAML::anchor_t, YamlNode> anchors_;
   std::size_t nodes_ = 0;
+  std::size_t nodes_before_document_ = 0;
   std::size_t text_ = 0;
   std::size_t ahead_ = 0;  // read since the last value, which was on `line_`
   int line_ = 1;
@@ -187,6 +198,14 @@ const YamlNode* YamlNode::find(std::string_view child_key) const {
 
 std::vector<YamlNode> parse_yaml(const std::string& text, const std::string& file,
                                  YamlLimits limits) {
+  std::vector<YamlNode> documents;
+  for_each_yaml_document(text, file, limits,
+                         [&](YamlNode one) { documents.push_back(std::move(one)); });
+  return documents;
+}
+
+void for_each_yaml_document(const std::string& text, const std::string& file, YamlLimits limits,
+                            const std::function<void(YamlNode)>& visit) {
   TreeBuilder builder{file, limits};
   // yaml-cpp does not end a line at a lone CR, so a comment would swallow the whole file.
   std::string lines = text;
@@ -195,8 +214,7 @@ std::vector<YamlNode> parse_yaml(const std::string& text, const std::string& fil
   std::istream stream{&feed};
   try {
     YAML::Parser parser{stream};
-    while (parser.HandleNextDocument(builder)) {
-    }
+    while (parser.HandleNextDocument(builder)) visit(builder.take_document());
   } catch (const YAML::Exception& error) {
     throw builder.refusal(
         error.mark.line + 1,
@@ -204,7 +222,6 @@ std::vector<YamlNode> parse_yaml(const std::string& text, const std::string& fil
                     "indentation, which takes plain spaces: no tabs or no-break spaces",
                     quote(error.msg)));
   }
-  return std::move(builder).documents();
 }
 
 }  // namespace allot

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,7 @@ struct YamlLimits {
   // Of one value in brackets or quotes, less its white space. The parser holds it whole, at up to
   // 250 bytes for each, before any other limit can refuse it.
   std::size_t value = kLargestYamlFile;
+  std::size_t nodes_in_document = nodes;
 };
 
 // A YAML or JSON value that remembers its line.
@@ -33,5 +35,9 @@ struct YamlNode {
 // the limits above, naming `file` and the line.
 std::vector<YamlNode> parse_yaml(const std::string& text, const std::string& file,
                                  YamlLimits limits = {});
+
+// The same, holding only one document at a time.
+void for_each_yaml_document(const std::string& text, const std::string& file, YamlLimits limits,
+                            const std::function<void(YamlNode)>& visit);
 
 }  // namespace allot

@@ -16,10 +16,6 @@ Order with_count(Order order, std::int64_t count) {
   return order;
 }
 
-Booking booking_of(const Order& order) {
-  return {order.requests, order.entry.replica().priority()};
-}
-
 bool is_no_larger(const Order& order, const Order& than) {
   return std::ranges::all_of(order.requests, [&](const auto& request) {
     return request.second <= amount_of(than.requests, request.first);
@@ -44,7 +40,7 @@ std::int64_t how_many_fit(const Room& room, const Order& order) {
 // `room` counts what is kept of every order, this one's included.
 void try_for_all(const Order& order, Room& room, Acceptance& acceptance) {
   take_from(room.requested, acceptance.kept.total());
-  const Booking booking = booking_of(order);
+  const Booking booking{order.requests, order.entry.replica().priority()};
   const std::int64_t fit = refusal(room, booking) ? 0 : how_many_fit(room, order);
   // Replicas that run are not given up for only some of their successors.
   const bool has_older = acceptance.kept.count() > acceptance.accepted;
@@ -95,7 +91,6 @@ Orders orders_of(const v1::Bundle& bundle) {
 
 Acceptances accept(const Orders& orders, const Acceptances& before, Room room,
                    const Objection& objection) {
-  const Room empty{room.allocatable, {}, room.pressures};
   Acceptances after;
   std::vector<const Order*> wanting;
   for (const auto& [name, order] : orders) {
@@ -107,8 +102,6 @@ Acceptances accept(const Orders& orders, const Acceptances& before, Room room,
       acceptance.kept = with_count(follows ? order : kept, std::min(order.count(), kept.count()));
       acceptance.accepted = follows ? acceptance.kept.count() : 0;
       acceptance.may_start = !objection(acceptance.kept);
-      acceptance.is_barred =
-          !acceptance.may_start || refusal(empty, booking_of(acceptance.kept)).has_value();
     }
     acceptance.refusal = objected.value_or("");
     add_to(room.requested, acceptance.kept.total());

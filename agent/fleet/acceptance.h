@@ -24,7 +24,6 @@ struct Acceptance {
   std::int64_t accepted = 0;
   std::string refusal{};
   bool may_start = true;
-  bool is_barred = false;  // by a pressure condition, say, so that freeing room would not help
 };
 
 // By workload.

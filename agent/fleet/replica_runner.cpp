@@ -89,14 +89,17 @@ void ReplicaRunner::run(const Acceptances& acceptances, const std::string& workl
     const auto found = acceptances.find(workload);
     const bool is_wanted = found != acceptances.end() && found->second.kept.runs();
     note_ended(set, now);
-    ReplicaSet::Steps steps = set.decide(is_wanted ? found->second : Acceptance{}, now);
+    ReplicaSet::Steps steps = set.decide(is_wanted ? found->second.kept : Order{}, now);
     for (const std::string& name : steps.stops) stop(workload, name);
     for (; steps.starts > 0 && found->second.may_start && starting_ < kMostStarting;
          --steps.starts) {
       try {
         start(found->second.kept, workload_slice, set);
+      } catch (const NoRoom& error) {
+        set.note_no_room(error.what(), error.short_of, now);
+        break;
       } catch (const Error& error) {
-        set.note_no_room(error.what(), now);
+        set.note_no_room(error.what(), {}, now);
         break;
       }
     }

@@ -24,7 +24,7 @@ void ReplicaSet::note_found(const std::string& name, const Booking& booking) {
 
 void ReplicaSet::note_starting(const std::string& name, std::string token) {
   replicas_[name] = {std::move(token), hash_, requests_};
-  has_made_way_ = false;
+  short_of_.clear();
   no_room_since_.reset();
 }
 
@@ -37,6 +37,7 @@ void ReplicaSet::note_started(const std::string& name, Instant now) {
 void ReplicaSet::note_ended(const std::string& name, const std::string& cause, bool was_evicted,
                             Instant now) {
   const Replica replica = replicas_.extract(name).mapped();
+  short_of_.clear();
   if (replica.is_stopping) return;
   message_ = cause;
   if (was_evicted) {
@@ -51,11 +52,11 @@ void ReplicaSet::note_ended(const std::string& name, const std::string& cause, b
   retry_at_ = now + kFirstBackoff * (1U << std::min(failures_++, kMostDoublings));
 }
 
-void ReplicaSet::note_no_room(const std::string& reason, Instant now) {
+void ReplicaSet::note_no_room(const std::string& reason, std::set<std::string> short_of,
+                              Instant now) {
   message_ = reason;
   if (!no_room_since_) no_room_since_ = now;
-  has_made_way_ &=
-      std::ranges::any_of(replicas_, [](const auto& entry) { return entry.second.is_stopping; });
+  short_of_ = std::move(short_of);
 }
 
 void ReplicaSet::note_stop_failed(const std::string& name) {
@@ -67,11 +68,12 @@ bool ReplicaSet::is_failing(Instant now) const {
 }
 
 // Larger replicas of an older template can hold the room that was booked for their successors.
-bool ReplicaSet::is_in_its_own_way(const Order& order) const {
-  Resources needed = order.requests;
-  for (const auto& [name, replica] : replicas_) add_to(needed, replica.requests);
-  return std::ranges::any_of(order.requests, [&](const auto& request) {
-    return needed.at(request.first) > request.second.scaled(order.count(), 1);
+bool ReplicaSet::is_in_its_own_way() const {
+  return !short_of_.empty() && std::ranges::all_of(short_of_, [&](const std::string& resource) {
+    const Amount each = amount_of(requests_, resource);
+    Amount needed = each;
+    for (const auto& [name, replica] : replicas_) needed += amount_of(replica.requests, resource);
+    return needed > each.scaled(count_, 1);
   });
 }
 
@@ -82,14 +84,14 @@ void ReplicaSet::follow(const Order& order, Instant now) {
   if (std::exchange(hash_, order.entry.replica_hash()) != hash_) {
     failures_ = evicted_ = 0;
     retry_at_ = {};
+    short_of_.clear();
   }
   // The hub takes away those that it has placed elsewhere.
   const std::int64_t fewer = std::exchange(count_, order.count()) - order.count();
   evicted_ = fewer < 0 || now >= evicted_until_ ? 0 : std::max<std::int64_t>(evicted_ - fewer, 0);
 }
 
-ReplicaSet::Steps ReplicaSet::decide(const Acceptance& acceptance, Instant now) {
-  const Order& order = acceptance.kept;
+ReplicaSet::Steps ReplicaSet::decide(const Order& order, Instant now) {
   follow(order, now);
   std::vector<std::pair<const std::string, Replica>*> live;
   std::int64_t ready = 0;
@@ -108,8 +110,7 @@ ReplicaSet::Steps ReplicaSet::decide(const Acceptance& acceptance, Instant now) 
   const std::int64_t wanted = count_ - evicted_;
   const std::int64_t least_ready = wanted - std::max<std::int64_t>(order.entry.step(), 1);
   std::int64_t left = std::ssize(live);
-  bool must_make_way = no_room_since_ && !has_made_way_ && !acceptance.is_barred &&
-                       ready == std::ssize(replicas_) && is_in_its_own_way(order);
+  bool must_make_way = ready == std::ssize(replicas_) && is_in_its_own_way();
   for (auto* entry : live) {
     Replica& replica = entry->second;
     const bool is_ready = now >= replica.ready_at;
@@ -122,12 +123,15 @@ ReplicaSet::Steps ReplicaSet::decide(const Acceptance& acceptance, Instant now) 
     if (!replica.started_at) continue;
     ready -= is_ready ? 1 : 0;
     replica.is_stopping = true;
-    has_made_way_ |= std::exchange(must_make_way, false);
+    must_make_way = false;
     steps.stops.push_back(entry->first);
   }
   // A successor waits until its predecessor has gone, since they may need the same port.
   const std::int64_t missing = std::max<std::int64_t>(wanted - std::ssize(replicas_), 0);
-  if (missing == 0) no_room_since_.reset();
+  if (missing == 0) {
+    no_room_since_.reset();
+    short_of_.clear();
+  }
   if (now >= retry_at_) steps.starts = missing;
   return steps;
 }

@@ -34,11 +34,11 @@ class ReplicaSet {
   void note_started(const std::string& name, Instant now);
   // It could not start, or has ended. `cause` is shown unless it was told to stop.
   void note_ended(const std::string& name, const std::string& cause, bool was_evicted, Instant now);
-  void note_no_room(const std::string& reason, Instant now);
+  void note_no_room(const std::string& reason, std::set<std::string> short_of, Instant now);
   void note_stop_failed(const std::string& name);
 
   // Those to stop count as stopping from then on.
-  Steps decide(const Acceptance& acceptance, Instant now);
+  Steps decide(const Order& order, Instant now);
   // When time alone would change the decision or the report.
   Instant next_change(Instant now) const;
   // Lowers `accepted` by what was evicted or has long had no room, and fills in the rest.
@@ -47,7 +47,7 @@ class ReplicaSet {
  private:
   void follow(const Order& order, Instant now);
   bool is_failing(Instant now) const;
-  bool is_in_its_own_way(const Order& order) const;
+  bool is_in_its_own_way() const;
 
   std::map<std::string, Replica> replicas_;
   std::uint64_t hash_ = 0;
@@ -59,7 +59,7 @@ class ReplicaSet {
   std::int64_t evicted_ = 0;
   Instant evicted_until_;
   std::optional<Instant> no_room_since_;
-  bool has_made_way_ = false;  // and no start has been tried since
+  std::set<std::string> short_of_;  // at the last try, if no replica has come or gone since
   std::string message_;
 };
 

@@ -16,13 +16,17 @@ std::optional<std::string> shortage(const Room& room, const std::string& name, A
                      show(allocatable), show(requested));
 }
 
+Resources wanted_by(const Booking& booking, const Room& room) {
+  Resources wanted = booking.requests;
+  if (room.allocatable.contains(kPods)) wanted[kPods] = Amount{1};
+  return wanted;
+}
+
 }  // namespace
 
 std::optional<std::string> refusal(const Room& room, const Booking& booking) {
   std::string reasons;
-  Resources wanted = booking.requests;
-  if (room.allocatable.contains(kPods)) wanted[kPods] = Amount{1};
-  for (const auto& [name, request] : wanted) {
+  for (const auto& [name, request] : wanted_by(booking, room)) {
     if (const auto reason = shortage(room, name, request)) {
       reasons += (reasons.empty() ? "" : "; ") + *reason;
     }
@@ -43,6 +47,15 @@ std::optional<std::string> refusal(const Room& room, const Booking& booking) {
     }
   }
   return std::nullopt;
+}
+
+std::set<std::string> short_resources(const Room& room, const Booking& booking) {
+  std::set<std::string> names;
+  if (refusal({room.allocatable, {}, room.pressures}, booking)) return names;
+  for (const auto& [name, request] : wanted_by(booking, room)) {
+    if (shortage(room, name, request)) names.insert(name);
+  }
+  return names;
 }
 
 Limits unit_limits(const Resources& requests, const Resources& limits) {

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "agent/workloads/workload.h"
+#include "errors/error.h"
 #include "systemd/properties.h"
 
 namespace allot {
@@ -18,6 +19,16 @@ struct Room {
 
 // What is short and by how much, or nothing if the workload may start.
 std::optional<std::string> refusal(const Room& room, const Booking& booking);
+
+// The resources that others would have to give up for it to start. None if that would not help.
+std::set<std::string> short_resources(const Room& room, const Booking& booking);
+
+// A refusal, with those resources.
+struct NoRoom : Error {
+  NoRoom(const std::string& message, std::set<std::string> names)
+      : Error(Fault::kNoRoom, message), short_of(std::move(names)) {}
+  std::set<std::string> short_of;
+};
 
 // The unit's properties: requests become weight and protection, limits become limits.
 Limits unit_limits(const Resources& requests, const Resources& limits);

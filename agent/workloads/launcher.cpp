@@ -125,7 +125,8 @@ void Launcher::run_replica(const std::string& name, const Booking& booking,
   now.room.requested = total_requests(now.workloads);
   count_starting(now);
   if (const auto reason = refusal(now.room, booking)) {
-    throw Error(Fault::kNoRoom, fmt::format("no room for {}: {}", name, *reason));
+    throw NoRoom(fmt::format("no room for {}: {}", name, *reason),
+                 short_resources(now.room, booking));
   }
   now.slice = unit.slice;
   const auto launch = std::make_shared<Launch>(Launch{nullptr, name, booking, unit, 0, 0});

@@ -31,7 +31,7 @@ class Launcher {
 
   void run(const v1::RunRequest& request, const CallHandle& call);
 
-  // For a replica of the hub's, whose unit names its slice. Throws if there is no room.
+  // For a replica of the hub's, whose unit names its slice. Throws NoRoom if there is none.
   void run_replica(const std::string& name, const Booking& booking, const TransientUnit& unit,
                    Done done);
   bool is_in_use(const std::string& name) const;

@@ -82,23 +82,30 @@ std::vector<Document> read_fleet_documents(std::span<const SourceFile> files, st
   std::vector<Document> documents;
   std::map<std::pair<std::string, std::string>, std::size_t> seen;
   std::size_t size = 0;
-  for (const auto& [file, text] : files) {
-    if ((size += text.size()) > largest) {
-      throw bad_input("{}: the files are larger than the limit of {} MiB", file, largest >> 20);
-    }
-    // Aliases may expand a file, but only so far, whatever the number of files.
-    const std::size_t expanded = std::min(largest, 16 * text.size() + 256);
-    for (const YamlNode& node :
-         parse_yaml(text, file, {expanded / kFewestBytesPerValue, expanded, kLongestValue})) {
-      if (node.type == YamlNode::Type::kNull) continue;
-      const Document& document = documents.emplace_back(read_document(node, file));
-      const auto [first, fresh] =
-          seen.emplace(std::pair{document.kind, document.name}, documents.size() - 1);
-      if (fresh) continue;
+  const auto add = [&](Document document) {
+    const auto [first, fresh] =
+        seen.emplace(std::pair{document.kind, document.name}, documents.size());
+    if (!fresh) {
       const Document& other = documents[first->second];
       throw document.refusal("name", fmt::format("is already given at {}:{}; keep one", other.file,
                                                  other.lines.at("")));
     }
+    documents.push_back(std::move(document));
+  };
+  for (const SourceFile& file : files) {
+    if ((size += file.text.size()) > largest) {
+      throw bad_input("{}: the files are larger than the limit of {} MiB", file.name,
+                      largest >> 20);
+    }
+    // Aliases may expand a file, but only so far, whatever the number of files.
+    const std::size_t expanded = std::min(largest, 16 * file.text.size() + 256);
+    const YamlLimits limits{.nodes = expanded / kFewestBytesPerValue,
+                            .text = expanded,
+                            .value = kLongestValue,
+                            .nodes_in_document = kLargestDocument};
+    for_each_yaml_document(file.text, file.name, limits, [&](const YamlNode& node) {
+      if (node.type != YamlNode::Type::kNull) add(read_document(node, file.name));
+    });
   }
   if (documents.empty()) throw bad_input("the files hold no documents");
   return documents;

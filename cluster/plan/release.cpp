@@ -3,6 +3,10 @@
 namespace allot {
 namespace {
 
+bool is_stuck(const Holding& holding) {
+  return holding.is_acknowledged() && holding.seen.accepted < holding.sent;
+}
+
 class Release {
  public:
   Release(Model& model, Placement& placement) : model_(model), placement_(placement) {}
@@ -112,8 +116,9 @@ class Release {
         send(node, widest);
         continue;
       }
-      // Replacing those that are unready anyway costs nothing, and may be what frees their room.
-      const Count step = std::min(widest, std::max<Count>(left, 0) - balance_on(node));
+      // Waiting for replicas that cannot start would be for ever, and replacing them costs nothing.
+      const Count spare = is_stuck(at(node)) ? std::max<Count>(left, 0) : left;
+      const Count step = std::min(widest, spare - balance_on(node));
       if (step < std::min<Count>(planned, 1) || (halted && planned > 0)) continue;
       left -= balance_on(node) + step;
       send(node, step);

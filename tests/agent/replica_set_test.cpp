@@ -15,17 +15,19 @@ class FullNode : public testing::Test {
     for (const char* name : {"web.1", "web.2"}) {
       set.note_found(name, {.requests = {{kCpu, cpu}}, .replica_hash = 1});
     }
-    acceptance.kept.requests = {{kCpu, 250_mcpu}};
-    acceptance.kept.entry.set_count(4);
-    acceptance.kept.entry.set_replica_hash(2);
+    order.requests = {{kCpu, 250_mcpu}, {kMemory, 1_GiB}};
+    order.entry.set_count(4);
+    order.entry.set_replica_hash(2);
+    EXPECT_THAT(set.decide(order, {}).stops, IsEmpty());
   }
   std::vector<std::string> stops_after_refusal() {
-    set.note_no_room("cpu is short", {});
-    return set.decide(acceptance, {}).stops;
+    set.note_no_room("no room", short_resources(room, {order.requests}), {});
+    return set.decide(order, {}).stops;
   }
 
   ReplicaSet set;
-  Acceptance acceptance;
+  Order order;
+  Room room{{{kCpu, 4_cpus}, {kMemory, 4_GiB}}, {{kCpu, 4_cpus}}};
 };
 
 TEST_F(FullNode, LargeReplicasMakeWayOneAtATimeAndAStartIsTriedBetween) {
@@ -34,7 +36,7 @@ TEST_F(FullNode, LargeReplicasMakeWayOneAtATimeAndAStartIsTriedBetween) {
   ASSERT_THAT(first, SizeIs(1));
   EXPECT_THAT(stops_after_refusal(), IsEmpty());
   set.note_ended(first[0], "stopped", false, {});
-  EXPECT_THAT(set.decide(acceptance, {}).stops, IsEmpty());
+  EXPECT_THAT(set.decide(order, {}).stops, IsEmpty());
   EXPECT_THAT(stops_after_refusal(), SizeIs(1));
 }
 
@@ -43,12 +45,15 @@ TEST_F(FullNode, ReplicasWithinTheBookingStay) {
   EXPECT_THAT(stops_after_refusal(), IsEmpty());
 }
 
+TEST_F(FullNode, NoneMakesWayWhileOthersHoldWhatIsShort) {
+  run_old(2_cpus);
+  room.requested[kMemory] = 4_GiB;
+  EXPECT_THAT(stops_after_refusal(), IsEmpty());
+}
+
 TEST_F(FullNode, NoneMakesWayWhilePressureBarsItsSuccessors) {
   run_old(2_cpus);
-  const Room room{{{kCpu, 4_cpus}}, {}, {"DiskPressure"}};
-  acceptance = accept({{"web", acceptance.kept}}, {{"web", acceptance}}, room, [](const Order&) {
-                 return std::nullopt;
-               }).at("web");
+  room.pressures = {"DiskPressure"};
   EXPECT_THAT(stops_after_refusal(), IsEmpty());
 }
 

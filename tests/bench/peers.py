@@ -62,6 +62,14 @@ def footprint(node):
     node.shell("systemctl stop systemd-oomd.socket systemd-oomd earlyoom")
     node.shell("systemctl set-property --runtime allot.slice ManagedOOMMemoryPressure=auto")
     kubelet().stop()
+    node.shell("allot set --allocatable memory=300Mi --wait")
+    for number in range(6):
+        if number == 1:
+            node.fill_event_log()
+        node.await_death(node.service(f"leak{number}", "leak 60"))
+    node.shell("allot events")
+    time.sleep(30)
+    print(f"and with {len(node.events())} events, allotd: {private_mib(node, 'allotd'):.1f} MiB")
 
 
 def set_memory(channel, mebibytes):
@@ -117,6 +125,10 @@ def changes(node):
         edit_and(lambda: node.shell("systemctl reload allotd")),
         "allot.slice",
     )
+    began = time.monotonic()
+    for _ in range(10):
+        node.shell("systemctl show --property Id allotd")
+    print(f"a systemctl that only asks: {(time.monotonic() - began) * 100:.0f} ms")
     node.restart("kubeconfig: /etc/allot/own\nkubeOwnNode: true\nnodeName: own")
     node.await_reason("KubernetesReported", "")
     with to_agent(node.socket()) as channel:

@@ -1,7 +1,6 @@
 """Usage: soak MINUTES [SEED]. Every kind of upset in turn, on real systemd, beside three bystanders."""
 
 import collections
-import json
 import random
 import signal
 import sys
@@ -107,13 +106,6 @@ class Soak(unittest.TestCase):
         self.await_agent()
         self.start_work()
 
-    def fill_the_event_log(self):
-        """Or its growth up to 200 events would look like a leak."""
-        self.node.shell("systemctl stop allotd")
-        events = (self.node.events() * 200)[:200]
-        self.node.write(f"{STATE}/events.json", json.dumps({"formatVersion": 1, "events": events}))
-        self.node.shell("systemctl start allotd")
-
     def check(self):
         node = self.node
         self.await_agent()
@@ -182,7 +174,7 @@ class Soak(unittest.TestCase):
         began = time.monotonic()
         first, _ = self.at_rest()
         self.upset_until(began + MINUTES * 36, [*(lasting + fatal) * 2, self.cut_the_power])
-        self.fill_the_event_log()
+        self.node.fill_event_log()  # or its growth would look like a leak
         self.upset_until(time.monotonic() + MINUTES * 4, lasting)
         agent, (_, warm) = self.node.agent(), self.at_rest()
         self.upset_until(max(began + MINUTES * 60, time.monotonic() + MINUTES * 12), lasting)

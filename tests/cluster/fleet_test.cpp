@@ -59,6 +59,17 @@ TEST_F(Story, ATemplateRollsWithinMaxUnavailableByOneBundleForEachNode) {
   EXPECT_THAT(received(), ElementsAre(3, 3, 3, 3));  // an empty one, then one for each edit
 }
 
+TEST_F(Story, ARollWaitsForReplicasThatAreStillStarting) {
+  const std::string slow = "requests: {cpu: 1}\nmaxUnavailable: 1\nreadyAfter: 60s";
+  apply(web(12, "/bin/v1", slow));
+  for (int ticks = 0; ticks < 20; ++ticks) tick(5s);
+  apply(web(16, "/bin/v1", slow));
+  for (int ticks = 0; ticks < 3; ++ticks) tick(5s);
+  apply(web(16, "/bin/v2", slow));
+  for (int ticks = 0; ticks < 3; ++ticks) tick(5s);
+  EXPECT_EQ(running("/bin/v1"), 16);
+}
+
 TEST_F(Story, ARollHaltsWhenNewReplicasFailAndGoesOnWhenMended) {
   change(web(12));
   const Count& fewest = watch_serving();

@@ -1,5 +1,7 @@
 import json
 import signal
+import socket
+import ssl
 import stat
 import time
 
@@ -134,6 +136,16 @@ class Joining(WithFleet):
         self.assertEqual(agent.allot("leave").code, 0)
         agent.await_allocatable("cpu", "8")
         self.assertEqual(agent.status()["workloads"], [])
+
+    def test_a_handshake_spends_nothing_on_session_tickets(self):
+        tls = ssl.create_default_context(
+            cadata=json.loads(self.hub.context.read_text())["authority"]
+        )
+        tls.check_hostname = False
+        tls.set_alpn_protocols(["h2"])
+        with tls.wrap_socket(socket.create_connection(self.hub.address.split(":"), 30)) as link:
+            self.assertTrue(link.recv(1))  # tickets come before the first data
+            self.assertFalse(link.session.has_ticket)
 
     def test_a_certificate_is_renewed_in_time_and_refused_once_expired(self):
         hub = self.start_hub("--certificate-lifetime", "6s", name="brief")

@@ -69,19 +69,17 @@ Amount FakeNode::taken() const {
   return sum;
 }
 
-void FakeNode::run(const std::string& workload, const Acceptance& acceptance, ReplicaSet& set,
-                   Instant now) {
-  const Order& order = acceptance.kept;
-  ReplicaSet::Steps steps = set.decide(acceptance, now);
-  for (; !steps.stops.empty(); steps = set.decide(acceptance, now)) {
+void FakeNode::run(const std::string& workload, const Order& order, ReplicaSet& set, Instant now) {
+  ReplicaSet::Steps steps = set.decide(order, now);
+  for (; !steps.stops.empty(); steps = set.decide(order, now)) {
     for (const std::string& name : steps.stops) {
       services_.erase(name);
       set.note_ended(name, "stopped", false, now);
     }
   }
   for (; steps.starts > 0; --steps.starts) {
-    if (taken() + amount_of(order.requests, kCpu) > cpu()) {
-      set.note_no_room("cpu is short", now);
+    if (const Room room{room_.allocatable, {{kCpu, taken()}}}; refusal(room, {order.requests})) {
+      set.note_no_room("cpu is short", short_resources(room, {order.requests}), now);
       break;
     }
     const std::string name = fmt::format("{}.{}", workload, ++started_);
@@ -124,7 +122,7 @@ bool FakeNode::pass(Instant now) {
   for (auto at = sets_.begin(); at != sets_.end();) {
     const auto found = acceptances_.find(at->first);
     const bool is_wanted = found != acceptances_.end() && found->second.kept.runs();
-    run(at->first, is_wanted ? found->second : Acceptance{}, at->second, now);
+    run(at->first, is_wanted ? found->second.kept : Order{}, at->second, now);
     next_pass_ = std::min(next_pass_, at->second.next_change(now));
     at = is_wanted ? std::next(at) : sets_.erase(at);
   }

@@ -43,7 +43,7 @@ class FakeNode {
 
  private:
   Amount taken() const;
-  void run(const std::string& workload, const Acceptance& acceptance, ReplicaSet& set, Instant now);
+  void run(const std::string& workload, const Order& order, ReplicaSet& set, Instant now);
   void describe(Instant now);
 
   api::Basis basis_;

@@ -117,6 +117,13 @@ class Node(Machine):
     def evicted(self):
         return [event["workload"] for event in self.events("Evicted")]
 
+    def fill_event_log(self):
+        """With copies of the events so far."""
+        self.shell("systemctl stop allotd")
+        events = (self.events() * 200)[:200]
+        self.write("/var/lib/allot/events.json", json.dumps({"formatVersion": 1, "events": events}))
+        self.shell("systemctl start allotd")
+
     def restart(self, settings=""):
         """No workload, no override, no event, and an agent that has just started."""
         self.write(SETTINGS, settings)
