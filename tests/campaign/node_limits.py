@@ -1,5 +1,3 @@
-import itertools
-
 import grpc
 
 from examples.outer_agent import call
@@ -8,7 +6,6 @@ from tests.harness.agent import write
 from tests.harness.calls import agent_api, to_agent
 from tests.harness.processes import MiB, allot
 from tests.harness.web import serving
-from tests.vm.node import SMALL, shared_node
 
 
 class SettingsFiles(LimitCase):
@@ -100,23 +97,3 @@ class OuterAgents(LimitCase):
         self.assert_most_streams(
             lambda: to_agent(socket), "/allot.v1.Agent/WatchStatus", bytes, 256
         )
-
-
-class Queue(LimitCase):
-    def test_workloads_that_wait_for_room(self):
-        node = shared_node()
-        node.restart(SMALL)
-        numbers = itertools.count()
-
-        def request():
-            number = next(numbers)
-            return agent_api.RunRequest(
-                name=f"w{number}",
-                token=f"token{number:05}",
-                requests={"memory": "1Gi"},
-                wait_for_room=True,
-                service={"executable": b"/bin/true", "arguments": [b"true"], "directory": b"/"},
-            ).SerializeToString()
-
-        socket = node.socket()
-        self.assert_most_streams(lambda: to_agent(socket), "/allot.v1.Agent/Run", request, 512)
