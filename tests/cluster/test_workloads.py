@@ -134,7 +134,7 @@ class Workloads(WithFleet):
         self.hub.apply(workload("web", 4))
         self.assertEqual(decisions(self.hub.settled("web")), {"n2": 2, "n3": 2})
 
-    def test_a_decision_can_be_watched(self):
+    def test_a_decision_can_be_watched_even_across_a_restart(self):
         self.hub.apply(workload("web", 1))
         command = [BIN / "allot", "get", "workload", "web", "--watch", "-o", "json"]
         watch = subprocess.Popen([*command, "--context", self.hub.context], stdout=subprocess.PIPE)
@@ -146,6 +146,9 @@ class Workloads(WithFleet):
             self.assertEqual(next(counts), 1)
             self.hub.do("scale", "web", "--replicas", 5)
             self.assertEqual(next(count for count in counts if count != 1), 5)
+            self.hub.stop(signal.SIGKILL)
+            self.hub.start().do("scale", "web", "--replicas", 2)
+            self.assertEqual(next(count for count in counts if count != 5), 2)
 
     def test_a_bad_count_changes_nothing(self):
         self.hub.apply(workload("web", 2))
