@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <thread>
+
 #include "agent/fleet/joining.h"
 #include "api/json.h"
 #include "cli/progress.h"
@@ -17,6 +19,7 @@ namespace {
 constexpr std::size_t kLargestContext = std::size_t{64} << 10;
 // A dead leader's lease, and an election in etcd.
 constexpr Duration kPatience = std::chrono::seconds{40};
+constexpr Duration kBetweenTries = std::chrono::milliseconds{250};
 constexpr Duration kTimeout = std::chrono::seconds{120};
 
 std::string context_path(const Arguments& arguments) {
@@ -92,12 +95,13 @@ void HubClient::stream(std::string_view method, const google::protobuf::Message&
                return on_reply();
              });
   };
-  while (true) {
+  for (Instant give_up_at;; std::this_thread::sleep_for(kBetweenTries)) {
     try {
       return try_each(hubs_, kPatience, attempt);
     } catch (const Unreachable&) {
-      // A watch has the same patience for each failover.
-      if (!std::exchange(has_heard, false)) throw;
+      // A watch has the same patience for each failover, and for each restart of a lone hub.
+      if (std::exchange(has_heard, false)) give_up_at = monotonic_now() + kPatience;
+      if (monotonic_now() >= give_up_at) throw;
     }
   }
 }
