@@ -26,7 +26,7 @@ class Plan(unittest.TestCase):
         self.assertIn("2 short of cpu (2 wanted, at most 1 free)", result.out)
 
     def test_an_endless_bracket_is_refused_before_the_parser_holds_it(self):
-        result = allot("plan", "-f", "-", input="kind: Node\n---\n" + "[" * (30 << 20))
+        result = allot("plan", "-f", "-", input="[" * (30 << 20))
         self.assertEqual(result.code, 2)
         self.assertIn("longer than the limit of 512 KiB", result.err)
 
