@@ -122,6 +122,7 @@ def scheduler_rate(nodes, pods):
     times = times.result()
     for name in list(cluster.processes):
         cluster.stop(name)
+    shared_cluster.cache_clear()  # the parts that follow need one that runs
     return (pods - 1) / (times[-1] - times[0])
 
 
