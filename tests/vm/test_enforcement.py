@@ -99,14 +99,14 @@ class Limits(Story):
         )
         self.node.reload(RESERVED)
         self.node.await_kernel("cpu.max", "max 100000")
-        self.assertIn(self.node.kernel("cpuset.cpus"), ("", None))
+        eventually(lambda: self.node.kernel("cpuset.cpus") in ("", None))
 
     def test_another_slice_releases_the_first(self):
         self.node.reload(RESERVED + "workloadSlice: machine.slice")
         self.node.await_kernel("memory.max", self.limit(), "machine.slice")
         self.node.await_kernel("memory.max", "max")
         self.node.await_kernel("memory.high", "max")
-        self.assertEqual(self.node.kernel("memory.swap.max", "machine.slice"), "max")
+        self.node.await_kernel("memory.swap.max", "max", "machine.slice")
         self.node.enforced()
 
     def test_turning_enforcement_off_restores_what_the_administrator_had(self):
@@ -119,7 +119,7 @@ class Limits(Story):
         node.await_kernel("memory.min", 0, "system.slice")
         eventually(lambda: not node.exists("/run/systemd/generator.late/allot.slice.d"))
         self.assertEqual(node.kernel("pids.max"), 777)
-        self.assertFalse(node.exists("/run/systemd/system.control/allot.slice.d"))
+        eventually(lambda: not node.exists("/run/systemd/system.control/allot.slice.d"))
 
     def test_a_ceiling_on_the_system_is_set_only_when_asked_for_and_kills_nothing(self):
         self.node.reload(
