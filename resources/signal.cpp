@@ -5,7 +5,6 @@
 
 #include "errors/error.h"
 #include "resources/resource.h"
-#include "text/words.h"
 
 namespace allot {
 

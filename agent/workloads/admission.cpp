@@ -49,9 +49,13 @@ std::optional<std::string> refusal(const Room& room, const Booking& booking) {
   return std::nullopt;
 }
 
+bool is_barred(const Room& room, const Booking& booking) {
+  return refusal({room.allocatable, {}, room.pressures}, booking).has_value();
+}
+
 std::set<std::string> short_resources(const Room& room, const Booking& booking) {
   std::set<std::string> names;
-  if (refusal({room.allocatable, {}, room.pressures}, booking)) return names;
+  if (is_barred(room, booking)) return names;
   for (const auto& [name, request] : wanted_by(booking, room)) {
     if (shortage(room, name, request)) names.insert(name);
   }

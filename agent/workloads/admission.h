@@ -20,6 +20,9 @@ struct Room {
 // What is short and by how much, or nothing if the workload may start.
 std::optional<std::string> refusal(const Room& room, const Booking& booking);
 
+// Whether it would be refused even if nothing else were booked.
+bool is_barred(const Room& room, const Booking& booking);
+
 // The resources that others would have to give up for it to start. None if that would not help.
 std::set<std::string> short_resources(const Room& room, const Booking& booking);
 

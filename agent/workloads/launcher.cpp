@@ -173,9 +173,7 @@ void Launcher::admit_waiting() {
                      ? *reason + (is_too_large ? "; it cannot start unless allocatable grows" : "")
                      : fmt::format("{} is ahead in the queue", *ahead));
     // One that even an empty node would refuse must not hold up the rest.
-    if (!ahead && !refusal({now.room.allocatable, {}, now.room.pressures}, launch->booking)) {
-      ahead = launch->name;
-    }
+    if (!ahead && !is_barred(now.room, launch->booking)) ahead = launch->name;
     return false;
   });
 }
