@@ -88,6 +88,8 @@ class Documents(WithHub):
     def test_one_document(self):
         make = lambda count: config("c", {}, nodeNames=numbered("{:030}", count))
         self.assert_size(make, 8100, [8200, 15_000], "256 KiB")
+        with self.soon():
+            self.assert_refused(self.hub.try_apply(make(100_000)), 2, "512 KiB")
 
     def test_a_template(self):
         make = lambda size: free("w", 1, command=["x", "x" * size])
@@ -106,6 +108,8 @@ class Documents(WithHub):
             "c", {"allocatable": dict.fromkeys(numbered("a.b/r{:05}", count), 1)}
         )
         self.assert_size(make, 90, [100, 25_000], "4 KiB")
+        with self.soon():
+            self.assert_refused(self.hub.try_apply(make(100_000)), 2, "512 KiB")
 
     def test_names_and_labels(self):
         self.assert_size(lambda size: free("x" * size, 1), 56, [57, 200 * KiB], "56 letters")
