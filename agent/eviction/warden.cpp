@@ -41,11 +41,7 @@ Warden::Warden(EventLoop& loop, const Machine& machine, ServiceManager& manager,
       on_change_(std::move(on_change)),
       sensors_(machine, state_dir),
       shortages_(loop, machine, state_dir, events, on_change_),
-      executioner_(loop, machine, manager,
-                   [this] {
-                     if (census_) census_->forget_disk();
-                     look(Scan::kNow);
-                   }),
+      executioner_(loop, machine, manager, [this] { review_eviction(); }),
       timer_(loop, [this] { glance(); }),
       parents_(loop, IN_CREATE | IN_DELETE, [this](std::string_view name) {
         if (std::ranges::count(split(orders_.slice, "/"), name) > 0)
@@ -211,10 +207,33 @@ void Warden::carry_out(const Verdict& verdict) {
   const EvictionSettings& settings = orders_.rules.settings;
   if (!settings.dry_run) {
     executioner_.evict(victim, alarm.soft || alarm.is_shrink() ? settings.stop_grace : Duration{});
+    if (alarm.resource == kMemory && !in_vain_from_) {
+      in_vain_from_ = judge_.unowned_memory() +
+                      std::max(verdict.victim->usage.percent(50), judge_.resolution(kMemory));
+    }
   }
   judge_.note_eviction(victim.id);
   events_.add(tell(verdict, settings.dry_run ? kWouldEvict : kEvicted));
   on_change_();
+}
+
+// A victim's files in tmpfs outlive it. If they leave usage just inside the line, no alarm stands
+// that would name them.
+void Warden::review_eviction() {
+  if (census_) census_->forget_disk();
+  look(Scan::kNow);
+  if (executioner_.is_busy()) return;
+  const auto in_vain_from = std::exchange(in_vain_from_, std::nullopt);
+  const bool told = std::ranges::any_of(
+      judge_.alarms(), [](const Alarm& alarm) { return alarm.due && alarm.resource == kMemory; });
+  if (told || !in_vain_from || judge_.unowned_memory() < *in_vain_from) return;
+  const Amount used = readings_.slice_memory();
+  Alarm alarm{.signal = kSliceMemory, .resource = kMemory};
+  alarm.summary = fmt::format("eviction freed little, and workloads still use {} of memory",
+                              format_rounded(kMemory, used));
+  alarm.readings = {{"usage", format_amount(kMemory, used)}};
+  shortages_.report({.alarm = alarm, .why_nobody = "they are back within the line"}, orders_.slice,
+                    judge_.unowned_memory(), looked_at_);
 }
 
 void Warden::review_tripwire(Instant now) {

@@ -56,6 +56,7 @@ class Warden {
   void respond(bool scanned);
   bool may_decide(const Alarm& alarm) const;
   void carry_out(const Verdict& verdict);
+  void review_eviction();
   void review_tripwire(Instant now);
   void schedule();
 
@@ -82,6 +83,8 @@ class Warden {
   Instant stall_read_at_;
   bool scan_owed_ = false;
   std::set<std::string> judged_;  // the standing alarms for which nobody was evicted
+  // While evicting for memory: the unowned memory that would show the victim's to have outlived it.
+  std::optional<Amount> in_vain_from_;
   std::optional<Instant> over_line_since_;
   bool helpless_ = false;
   std::string failure_;

@@ -279,21 +279,28 @@ class NoNeedlessKill(Story):
         time.sleep(4)
         self.assert_only_evicted([], spared=[quiet, own])
 
-    def test_orphaned_tmpfs_is_named(self):
+    def orphan_tmpfs(self, blocks):
         node = self.node
         self.afterwards("rm -f /dev/shm/orphan")
         quiet = node.await_usage(node.start("quiet", "hold 30"), 30)
         node.shell(
-            "allot run --name writer dd if=/dev/zero of=/dev/shm/orphan bs=1M count=550",
-            check=False,
+            f"allot run --name writer dd if=/dev/zero of=/dev/shm/orphan {blocks}", check=False
         )
         self.assertIn("/dev/shm/orphan", eventually(lambda: node.events("Shortage"))[0]["message"])
         self.assert_only_evicted(["writer"], spared=[quiet])
+        (shortage,) = node.events("Shortage")
+        return shortage
+
+    def test_orphaned_tmpfs_is_named(self):
+        self.orphan_tmpfs("bs=1M count=550")
+
+    def test_it_is_named_too_if_the_writers_death_ends_the_alarm(self):
+        self.assertIn("freed little", self.orphan_tmpfs("bs=50M count=11")["message"])
 
     def test_critical_priority_lifts_the_tripwire_instead(self):
         node = self.node
         vital = node.await_usage(node.start("vital", "hold 560", "--priority critical"), 560)
-        self.assertEqual(node.kernel("memory.high"), "max")
+        node.await_kernel("memory.high", "max")
         self.assert_only_evicted([], spared=[vital])
         node.shell("allot stop vital")
         node.await_kernel("memory.high", 500 * MiB)
