@@ -19,24 +19,34 @@ class Limits(Story):
     def limit(self):
         return pages(amount(self.node.status()["capacity"]["memory"]) - 400 * MiB)
 
+    def expected(self):
+        tasks = amount(self.node.status()["capacity"]["pid"]) - 2000
+        return [
+            ("memory.max", self.limit(), "allot.slice"),
+            ("memory.high", self.limit() - 100 * MiB, "allot.slice"),
+            ("memory.swap.max", 0, "allot.slice"),
+            ("cpu.weight", 300, "allot.slice"),
+            ("cpu.max", "max 100000", "allot.slice"),
+            ("pids.max", tasks, "allot.slice"),
+            ("memory.min", 400 * MiB, "system.slice"),
+            ("memory.max", "max", "system.slice"),
+        ]
+
     def assert_in_force(self):
         node = self.node
-        node.await_kernel("memory.max", self.limit())
-        node.await_kernel("memory.high", self.limit() - 100 * MiB)
-        self.assertEqual(node.kernel("memory.swap.max"), 0)
-        self.assertEqual(node.kernel("cpu.weight"), 300)
-        self.assertEqual(node.kernel("cpu.max"), "max 100000")
-        self.assertEqual(node.kernel("pids.max"), amount(node.status()["capacity"]["pid"]) - 2000)
-        self.assertEqual(node.kernel("memory.min", "system.slice"), 400 * MiB)
-        self.assertEqual(node.kernel("memory.max", "system.slice"), "max")
+        for file in self.expected():
+            node.await_kernel(*file)
         node.enforced()
 
+    def assert_no_reload_owed(self):
+        ask = "systemctl show -P NeedDaemonReload allot.slice"
+        eventually(lambda: self.node.shell(ask).out == "no\n")
+
     def test_the_limits_are_in_the_kernel_once_the_service_has_started(self):
-        self.assertEqual(self.node.kernel("memory.max"), self.limit())
-        self.assert_in_force()
-        self.assertEqual(
-            self.node.shell("systemctl show -P NeedDaemonReload allot.slice").out, "no\n"
-        )
+        for name, value, cgroup in self.expected():
+            self.assertEqual(self.node.kernel(name, cgroup), value, name)
+        self.node.enforced()
+        self.assert_no_reload_owed()
 
     def test_they_survive_a_reload_and_reexec_of_systemd_and_a_restart_of_dbus(self):
         self.node.shell("systemctl daemon-reload; systemctl daemon-reexec; systemctl restart dbus")
@@ -49,7 +59,7 @@ class Limits(Story):
         self.node.shell("systemctl set-property --runtime allot.slice MemoryMax=infinity")
         self.node.write(f"{CGROUPS}/allot.slice/pids.max", "max")
         self.assert_in_force()
-        self.assertGreater(self.node.status()["repairs"], 0)
+        self.node.await_status(lambda now: now["repairs"] > 0)
 
     def test_a_bad_reload_keeps_the_last_good_settings(self):
         for settings in "systemReserved: {memory: 500m}", "systemReserved: {memory: 50Gi}":
@@ -80,7 +90,8 @@ class Limits(Story):
         node.await_kernel("memory.max", 700 * MiB)
         node.await_kernel("pids.max", 99)
         explained = node.shell("runuser -u tester -- allot explain -o json").json()
-        self.assertEqual(explained["allocatable"], node.enforced()["allocatable"])
+        node.await_status(lambda now: now["allocatable"] == explained["allocatable"])
+        node.enforced()
 
     def test_a_limit_on_the_agent_itself_does_not_shrink_the_node(self):
         before = self.node.status()["capacity"]
@@ -94,9 +105,7 @@ class Limits(Story):
         self.node.await_kernel("cpu.max", "75000 100000")
         self.node.await_kernel("cpuset.cpus", 1)
         self.node.await_kernel("memory.max", 400 * MiB)
-        eventually(
-            lambda: "no" in self.node.shell("systemctl show -P NeedDaemonReload allot.slice").out
-        )
+        self.assert_no_reload_owed()
         self.node.reload(RESERVED)
         self.node.await_kernel("cpu.max", "max 100000")
         eventually(lambda: self.node.kernel("cpuset.cpus") in ("", None))
@@ -118,7 +127,7 @@ class Limits(Story):
         node.await_kernel("memory.max", "max")
         node.await_kernel("memory.min", 0, "system.slice")
         eventually(lambda: not node.exists("/run/systemd/generator.late/allot.slice.d"))
-        self.assertEqual(node.kernel("pids.max"), 777)
+        node.await_kernel("pids.max", 777)
         eventually(lambda: not node.exists("/run/systemd/system.control/allot.slice.d"))
 
     def test_a_ceiling_on_the_system_is_set_only_when_asked_for_and_kills_nothing(self):

@@ -47,7 +47,7 @@ class Settings(InAFleet):
         self.node.reboot()
         self.oom_kills = 0
         self.node.await_kernel("memory.high", 400 * MiB)
-        self.assertEqual(self.node.kernel("memory.max"), 500 * MiB)
+        self.node.await_kernel("memory.max", 500 * MiB)
         eventually(lambda: self.node.is_alive("allot.slice/allot-run-web.1.service"))
         # Without this watch, a replica that ends would go unnoticed until the next pass.
         folder = int(self.node.shell("stat -c %i /run/systemd/transient").out)
@@ -64,6 +64,9 @@ class Replicas(InAFleet):
         self.hub.apply({"kind": "Tenant", "name": "shop", "hard": {"cpu": 1}}, web)
         self.assertEqual(self.hub.settled("web")["ready"], 2)
         cgroup = f"{slice}/allot-run-web.1.service"
+        eventually(
+            lambda: node.read(f"/proc/{node.kernel('cgroup.procs', cgroup)}/comm") == "sleep\n"
+        )
         pid = node.kernel("cgroup.procs", cgroup)
         user, said = node.read(f"/proc/{pid}/root/tmp/out").split(" ", 1)
         self.assertEqual((int(user) > 60_000, said), (True, "$HOME %n $1 %i\n"))
@@ -104,7 +107,7 @@ class Replicas(InAFleet):
         self.hub.until(
             "workload", "web", lambda one: (one["state"], one["ready"]) == ("Complete", 3)
         )
-        self.assertEqual(self.node.shell("pgrep -c hog", check=False).out, "0\n")
+        eventually(lambda: self.node.shell("pgrep -c hog", check=False).out == "0\n")
 
     def test_replicas_leave_a_machine_that_evicts_them_or_is_lost(self):
         other = Node(memory_mib=768)

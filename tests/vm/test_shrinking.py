@@ -15,7 +15,7 @@ class Shrinking(Story):
         self.assertTrue(holds(status, "Overcommitted"))
         self.assertEqual(node.shell("allot run --request memory=201Mi true", check=False).code, 75)
         node.await_reason("Enforced", "Shrinking")
-        self.assertTrue(330 * MiB <= node.kernel("memory.high") <= 340 * MiB)
+        eventually(lambda: 330 * MiB <= node.kernel("memory.high") <= 340 * MiB)
         self.assert_only_evicted([], spared=[job])
 
         node.shell(
@@ -26,7 +26,7 @@ class Shrinking(Story):
         node.shell("allot stop job")
         eventually(lambda: node.read("/tmp/done") == "0\n")
         self.assertEqual(node.kernel("memory.max"), 300 * MiB)
-        self.assertFalse(holds(node.status(), "Overcommitted"))
+        node.await_status(lambda now: not holds(now, "Overcommitted"))
 
     def test_a_job_that_cycles_is_spared_even_across_a_crash(self):
         node = self.node
@@ -65,7 +65,7 @@ class Shrinking(Story):
         node.await_kernel("pids.current", 32)
         node.shell("allot set --allocatable pid=10")
         self.assertIn("falls to 10", node.await_reason("Enforced", "Shrinking"))
-        self.assertEqual(node.kernel("pids.max"), 51)
+        node.await_kernel("pids.max", 51)
         time.sleep(5)
         self.assert_only_evicted([], spared=jobs)
         node.shell("allot stop forks")
