@@ -19,34 +19,28 @@ class Limits(Story):
     def limit(self):
         return pages(amount(self.node.status()["capacity"]["memory"]) - 400 * MiB)
 
-    def expected(self):
-        tasks = amount(self.node.status()["capacity"]["pid"]) - 2000
-        return [
-            ("memory.max", self.limit(), "allot.slice"),
-            ("memory.high", self.limit() - 100 * MiB, "allot.slice"),
-            ("memory.swap.max", 0, "allot.slice"),
-            ("cpu.weight", 300, "allot.slice"),
-            ("cpu.max", "max 100000", "allot.slice"),
-            ("pids.max", tasks, "allot.slice"),
-            ("memory.min", 400 * MiB, "system.slice"),
-            ("memory.max", "max", "system.slice"),
-        ]
+    def tasks(self):
+        return amount(self.node.status()["capacity"]["pid"]) - 2000
 
     def assert_in_force(self):
         node = self.node
-        for file in self.expected():
-            node.await_kernel(*file)
+        node.await_kernel("memory.max", self.limit())
+        node.await_kernel("memory.high", self.limit() - 100 * MiB)
+        self.assertEqual(node.kernel("memory.swap.max"), 0)
+        self.assertEqual(node.kernel("cpu.weight"), 300)
+        self.assertEqual(node.kernel("cpu.max"), "max 100000")
+        self.assertEqual(node.kernel("pids.max"), self.tasks())
+        self.assertEqual(node.kernel("memory.min", "system.slice"), 400 * MiB)
+        self.assertEqual(node.kernel("memory.max", "system.slice"), "max")
         node.enforced()
 
-    def assert_no_reload_owed(self):
-        ask = "systemctl show -P NeedDaemonReload allot.slice"
-        eventually(lambda: self.node.shell(ask).out == "no\n")
-
     def test_the_limits_are_in_the_kernel_once_the_service_has_started(self):
-        for name, value, cgroup in self.expected():
-            self.assertEqual(self.node.kernel(name, cgroup), value, name)
-        self.node.enforced()
-        self.assert_no_reload_owed()
+        self.assertEqual(self.node.kernel("memory.max"), self.limit())
+        self.assertEqual(self.node.kernel("memory.high"), self.limit() - 100 * MiB)
+        self.assert_in_force()
+        self.assertEqual(
+            self.node.shell("systemctl show -P NeedDaemonReload allot.slice").out, "no\n"
+        )
 
     def test_they_survive_a_reload_and_reexec_of_systemd_and_a_restart_of_dbus(self):
         self.node.shell("systemctl daemon-reload; systemctl daemon-reexec; systemctl restart dbus")
@@ -58,6 +52,7 @@ class Limits(Story):
     def test_a_loosened_limit_is_repaired(self):
         self.node.shell("systemctl set-property --runtime allot.slice MemoryMax=infinity")
         self.node.write(f"{CGROUPS}/allot.slice/pids.max", "max")
+        self.node.await_kernel("pids.max", self.tasks())
         self.assert_in_force()
         self.node.await_status(lambda now: now["repairs"] > 0)
 
@@ -105,7 +100,8 @@ class Limits(Story):
         self.node.await_kernel("cpu.max", "75000 100000")
         self.node.await_kernel("cpuset.cpus", 1)
         self.node.await_kernel("memory.max", 400 * MiB)
-        self.assert_no_reload_owed()
+        ask = "systemctl show -P NeedDaemonReload allot.slice"
+        eventually(lambda: self.node.shell(ask).out == "no\n")
         self.node.reload(RESERVED)
         self.node.await_kernel("cpu.max", "max 100000")
         eventually(lambda: self.node.kernel("cpuset.cpus") in ("", None))
@@ -127,7 +123,7 @@ class Limits(Story):
         node.await_kernel("memory.max", "max")
         node.await_kernel("memory.min", 0, "system.slice")
         eventually(lambda: not node.exists("/run/systemd/generator.late/allot.slice.d"))
-        node.await_kernel("pids.max", 777)
+        self.assertEqual(node.kernel("pids.max"), 777)
         eventually(lambda: not node.exists("/run/systemd/system.control/allot.slice.d"))
 
     def test_a_ceiling_on_the_system_is_set_only_when_asked_for_and_kills_nothing(self):

@@ -300,7 +300,7 @@ class NoNeedlessKill(Story):
     def test_critical_priority_lifts_the_tripwire_instead(self):
         node = self.node
         vital = node.await_usage(node.start("vital", "hold 560", "--priority critical"), 560)
-        node.await_kernel("memory.high", "max")
+        self.assertEqual(node.kernel("memory.high"), "max")
         self.assert_only_evicted([], spared=[vital])
         node.shell("allot stop vital")
         node.await_kernel("memory.high", 500 * MiB)

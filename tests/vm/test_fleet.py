@@ -47,7 +47,7 @@ class Settings(InAFleet):
         self.node.reboot()
         self.oom_kills = 0
         self.node.await_kernel("memory.high", 400 * MiB)
-        self.node.await_kernel("memory.max", 500 * MiB)
+        self.assertEqual(self.node.kernel("memory.max"), 500 * MiB)
         eventually(lambda: self.node.is_alive("allot.slice/allot-run-web.1.service"))
         # Without this watch, a replica that ends would go unnoticed until the next pass.
         folder = int(self.node.shell("stat -c %i /run/systemd/transient").out)
