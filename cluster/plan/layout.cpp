@@ -3,9 +3,19 @@
 #include <numeric>
 
 namespace allot {
+namespace {
 
 // Far above the error in a quotient of two doubles, and below one.
 constexpr double kSlack = 0.25;
+
+// A node that takes nothing new keeps what it was sent, when an edit that it never got is taken
+// back.
+Count still_kept(const Node& node, const Holding& holding, const Template& replica) {
+  const bool stays = !holding.leaving && !node.draining && (!node.online || node.can_run(replica));
+  return stays && holding.sent_template.get() == &replica ? holding.sent : 0;
+}
+
+}  // namespace
 
 Count most_on(const Model& model, NodeId node, const Holding& holding, const Template& replica) {
   Count most = kMostReplicas;
@@ -60,11 +70,12 @@ Count Layout::room_on(NodeId node, const Template& replica) const {
   const auto found = placement.holdings.find(node);
   if (found == placement.holdings.end()) return room_on_other(node, replica);
   const Holding& holding = found->second;
-  if (((model.traits(node) | kHasSlot) & replica.traits) != replica.traits ||
-      holding.shunned_until != WallTime{} || !admits(node, replica)) {
-    return 0;
-  }
-  const Count most = std::min(most_on(model, node, holding, replica), rules.max_per_node);
+  if (holding.shunned_until != WallTime{}) return 0;
+  const bool is_open =
+      ((model.traits(node) | kHasSlot) & replica.traits) == replica.traits && admits(node, replica);
+  const Count most =
+      std::min({is_open ? kMostReplicas : still_kept(model.node(node), holding, replica),
+                most_on(model, node, holding, replica), rules.max_per_node});
   return std::max<Count>(most - holding.planned, 0);
 }
 

@@ -22,7 +22,11 @@ class Release {
       if (holding.is_sent()) continue;
       (holding.is_outdated() || holding.leaving ? waiting : growing).push_back(node);
     }
-    for (const NodeId node : growing) send(node, at(node).step);
+    for (const NodeId node : growing) {
+      // A silent node's share may lack what it could not be given, so it waits for its return.
+      if (model_.node(node).online || at(node).planned < at(node).sent) send(node, at(node).step);
+    }
+
     std::ranges::sort(
         waiting, {}, [&](NodeId node) -> const auto& { return model_.node(node).name; });
     std::erase_if(waiting, [&](NodeId node) { return !may_leave(node); });

@@ -14,8 +14,8 @@ bool is_rolling(const Holding& holding);
 // The node on which replicas of the present template fail, if any.
 std::optional<NodeId> failing_node(const Model& model, const Placement& placement);
 
-// Sends growth at once, the source of a move once its replacement is ready, and a new template
-// within maxUnavailable.
+// Sends growth once its node is heard, the source of a move once its replacement is ready, and a
+// new template within maxUnavailable.
 void release(Model& model, Placement& placement);
 
 }  // namespace allot
