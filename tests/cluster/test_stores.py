@@ -72,12 +72,11 @@ class SharedState(WithFleet):
         both = f"{second.address},{first.address}"
         agents = [self.join(second, f"n{n}", address=both) for n in range(4)]
         admin = Client(first.context, "--hub", both)
-        admin.apply(
-            config("all", {"reserved": {"cpu": 1}}, rollout={"soak": "3s"}), workload("web", 4)
-        )
-        placed = decisions(admin.settled("web"))
+        admin.apply(workload("web", 4))
+        placed, member = decisions(admin.settled("web")), eventually(etcd.leader)
+        admin.apply(config("all", {"reserved": {"cpu": 1}}, rollout={"soak": "6s"}))
         admin.until("config", "all", lambda one: one["updated"] == 1)
-        eventually(etcd.leader).kill()
+        member.kill()
         first.stop(signal.SIGKILL)
         self.assertEqual([one.status()["allocatable"]["cpu"] for one in agents].count("7"), 1)
 

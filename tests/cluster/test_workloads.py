@@ -123,6 +123,9 @@ class Workloads(WithFleet):
     def test_a_lost_node_is_replaced_and_gives_up_its_replicas_on_return(self):
         self.hub.apply(workload("web", 3))
         self.hub.settled("web")
+        self.hub.stop()
+        self.hub.command += ["--lost-after", "5s"]
+        self.hub.start().settled("web")
         self.agents[0].stop(signal.SIGKILL)
         self.hub.until("node", "n1", lambda node: readiness(node) == "Lost")
         self.assertEqual(decisions(self.hub.settled("web")).keys(), {"n2", "n3"})

@@ -7,8 +7,6 @@ import subprocess
 from tests.harness.agent import MACHINE, Agent, WithFolder, write
 from tests.harness.processes import BIN, allot, condition, eventually, free_port, holds
 
-QUICK = "--heartbeat", "500ms", "--lost-after", "3s"
-
 
 def workload(name, replicas, **fields):
     spec = {"kind": "Workload", "name": name, "replicas": replicas, "requests": {"cpu": 1}}
@@ -65,7 +63,7 @@ class Client:
 
 
 class Hub(Client):
-    def __init__(self, folder, flags=QUICK):
+    def __init__(self, folder, flags=()):
         super().__init__(folder / "admin.conf")
         self.folder, self.log = folder, folder.with_suffix(".log")
         self.port = free_port()
@@ -97,7 +95,7 @@ class Hub(Client):
 
 class WithFleet(WithFolder):
     def start_hub(self, *flags, name="hub"):
-        hub = Hub(self.folder / name, (*QUICK, *flags))
+        hub = Hub(self.folder / name, ("--heartbeat", "3s", *flags))
         self.addCleanup(hub.stop, signal.SIGKILL)
         return hub.start()
 

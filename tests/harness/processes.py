@@ -46,8 +46,13 @@ def eventually(look, seconds=60, every=0.1):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
+    """A port that is not given out again for a minute, yet that a server may bind.
+
+    A connection that it closed first holds it in TIME_WAIT, which SO_REUSEADDR passes.
+    """
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        with socket.create_connection(probe.getsockname()):
+            probe.accept()[0].close()
         return probe.getsockname()[1]
 
 

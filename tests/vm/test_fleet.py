@@ -19,10 +19,12 @@ def units(node, name):
 
 
 class InAFleet(Story):
+    hub_flags = ()
+
     def setUp(self):
         super().setUp()
         folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        self.hub = Hub(folder / "hub", ("--heartbeat", "4s", "--lost-after", "8s")).start()
+        self.hub = Hub(folder / "hub", self.hub_flags).start()
         self.addCleanup(self.hub.stop)
         self.afterwards("allot leave")
         self.name = self.join(self.node)
@@ -108,6 +110,10 @@ class Replicas(InAFleet):
             "workload", "web", lambda one: (one["state"], one["ready"]) == ("Complete", 3)
         )
         eventually(lambda: self.node.shell("pgrep -c hog", check=False).out == "0\n")
+
+
+class TwoMachines(InAFleet):
+    hub_flags = "--heartbeat", "5s", "--lost-after", "15s"
 
     def test_replicas_leave_a_machine_that_evicts_them_or_is_lost(self):
         other = Node(memory_mib=768)
