@@ -1,100 +1,83 @@
 #pragma once
 
-#include "agent/eviction/warden.h"
-#include "agent/fleet/envoy.h"
-#include "agent/report/conditions.h"
-#include "agent/report/upstreams.h"
-#include "agent/settings_desk.h"
-#include "agent/usage/history.h"
-#include "agent/usage/idle_room.h"
-#include "agent/usage/meter.h"
-#include "agent/workloads/launcher.h"
-#include "agent/workloads/outside_bookings.h"
+#include "agent/capacity/capacity_provider.h"
+#include "agent/enforcement/enforcer.h"
+#include "agent/status/status_builder.h"
+#include "agent/status/status_publisher.h"
 
-namespace allot {
+namespace allot::agent {
 
-// The reconcile loop: from settings and capacity to limits, and from what the kernel holds to a
-// NodeStatus. Everything here runs on the event loop.
+// The whole agent: it owns every part, and runs the reconcile pass that connects them. Everything
+// here runs on the event loop.
+//
+// No part calls the pass. A part whose state has changed sets the timer `next_pass_`, and the pass
+// then reads that state.
 class Agent {
  public:
   // Throws on bad settings, before anything is enforced.
-  Agent(EventLoop& loop, const Arguments& arguments, const Places& places);
+  Agent(EventLoop& loop, Host host, systemd::ServiceManager& systemd, const Arguments& arguments);
 
-  // Whether the first limits are in force, or known not to be coming.
-  bool has_settled() const;
-  bool can_enforce() const { return enforcer_.has_value(); }
+  // One pass: observe, plan, apply, read back, publish. It evicts nothing.
+  void reconcile();
+  // Takes fresh readings, makes a pass, and returns the status. It evicts nothing.
+  const api::NodeStatus& refresh_status();
+  // Reads the settings files again.
   void reload();
   // Lifts the tripwire and reports that the agent is gone. The other limits stay.
   void stop();
+  // Whether the first limits are in force, or are known not to be coming.
+  bool has_settled() const;
 
-  // With fresh readings.
-  const api::NodeStatus& status();
-  // What is needed to admit one more workload. Throws if units cannot be started here.
-  Vacancy vacancy(bool for_unit);
-  void reconcile();
-  // Asks for a pass in a moment, so that a burst of changes makes one.
-  void reconcile_soon();
-
-  SettingsDesk& desk() { return desk_; }
-  Upstreams& upstreams() { return upstreams_; }
-  Envoy& envoy() { return envoy_; }
-  Launcher& launcher() { return launcher_; }
-  OutsideBookings& outside_bookings() { return outside_; }
-  ServiceManager& manager() { return *manager_; }
+  // The parts that the local service calls.
+  ConfigManager& config() { return config_; }
+  Allocations& allocations() { return allocations_; }
+  SystemdLauncher& launcher() { return launcher_; }
+  HubClient& hub_client() { return hub_client_; }
+  StatusPublisher& publisher() { return publisher_; }
   const EventLog& events() const { return events_; }
-  const UseHistory& history() const { return history_; }
+  const api::History& history() const { return status_.history(); }
 
  private:
   void tick();
-  void survey();
-  Peaks measure_peaks();
+  void observe();
+  WorkloadDemand observe_demand();
   void enforce();
-  EvictionRules rules_for(const Settings& settings, const Allocation& allocation) const;
-  void order_warden();
-  void refuse_if_evicting(const Settings& settings);
-  void review_fleet();
-  // With the room that is booked and has no unit.
-  std::vector<Workload> with_bookings(std::vector<Workload> workloads) const;
-  void sample();
+  void share_state();
   void publish();
-  Health health(const std::vector<Workload>& workloads) const;
-  bool governs() const;
-  bool is_line_held() const;
-  std::string measured_slice() const;
+  bool has_stopped() const {
+    return state_.not_ready && state_.not_ready->reason == reasons::kAgentStopped;
+  }
+  void refuse_if_evicting(const Settings& settings);
 
   EventLoop& loop_;
-  Timer tick_;
-  Timer reconcile_;
-  FolderWatch limit_writes_;
-  Survey survey_;
-  Ledger ledger_;
-  std::unique_ptr<ServiceManager> manager_;
-  std::optional<Enforcer> enforcer_;
-  Worker disk_;  // after the enforcer, whose files it writes to the last
-  SettingsDesk desk_;
-  EventLog events_;
-  UseHistory history_;
-  Scratch scratch_;
-  Warden warden_;
-  OutsideBookings outside_;
-  Launcher launcher_;
-  Upstreams upstreams_;
-  Envoy envoy_;
-
-  std::optional<int> systemd_version_;
-  bool asking_version_ = false;
-  Capacity capacity_;
-  Allocation allocation_;
-  std::optional<Shortfall> obstacle_;
-  std::optional<Shortfall> not_ready_;
-  Hold hold_;
-  Meter meter_;
-  Use use_;
-  IdleRoom idle_;
-  Instant started_at_ = monotonic_now();
-  Instant recorded_at_ = started_at_;
+  const Host host_;
+  const api::AgentPaths paths_;
+  const Instant started_at_ = loop_.now();
+  NodeState state_;
   unsigned ticks_ = 0;
-  bool stopping_ = false;
+  Timer tick_{loop_, [this] { tick(); }};
+  Timer next_pass_{loop_, [this] { reconcile(); }};
+  // Asks for a pass in a moment, so that a burst of changes makes only one.
+  const Action request_pass_ = [this] { next_pass_.fire_within(std::chrono::milliseconds{20}); };
+
+  PropertyCheckpoint checkpoint_{host_.machine, paths_.run_dir};
+  CapacityProvider capacity_{host_, paths_, checkpoint_};
+  Prerequisites prerequisites_{host_};
+  BackgroundThread disk_{loop_};
+  Enforcer enforcer_;
+  ConfigManager config_;
+
+  EventLog events_{disk_, paths_.state_dir};
+  ScratchDirectories scratch_{loop_, host_.machine, paths_.state_dir};
+  StatsProvider stats_{loop_, host_.machine, scratch_, paths_.state_dir};
+  UnitKiller killer_;
+  EvictionManager eviction_{loop_, stats_, killer_, events_, request_pass_};
+
+  Allocations allocations_{host_.machine, paths_.run_dir, request_pass_};
+  SystemdLauncher launcher_;
+  HubClient hub_client_;
+  StatusBuilder status_;
+  StatusPublisher publisher_{loop_, paths_, request_pass_};
 };
 
-}  // namespace allot
+}  // namespace allot::agent

@@ -1,33 +1,42 @@
 #include "agent/local_service.h"
 
-#include "api/agent.pb.h"
-#include "settings/values.h"
+#include "agent/workloads/requests.h"
+#include "api/agent.grpc.pb.h"
+#include "api/values.h"
+#include "lib/rpc/routes.h"
 
-namespace allot {
+namespace allot::agent {
 namespace {
 
-Done answer_when_done(const CallHandle& call) {
-  return [call](const Outcome& error) {
-    if (!error) call->send(api::Empty{});
-    call->finish(error);
-  };
+template <typename Request>
+Done answer_when_done(const TypedCall<Request, api::Empty>& call) {
+  return [call](const Outcome& error) { error ? call->finish(error) : call.answer({}); };
 }
 
-// The figure is in force at once, and the caller hears when it would survive a power cut.
-Done answer_when_saved(Agent& agent, const CallHandle& call) {
+// A change of settings is in force at once. Its caller is answered once it is on disk too.
+template <typename Request>
+Done answer_when_saved(Agent& agent, const TypedCall<Request, api::NodeStatus>& call) {
   return [&agent, call](const Outcome& error) {
-    if (error) {
-      call->finish(
-          failure("the change is in force, but would not survive a restart: {}", error->what()));
-    } else {
-      call->answer(agent.upstreams().status());
-    }
+    if (!error) return call.answer(agent.publisher().status());
+    call->finish(
+        failure("the change is in force, but would not survive a restart: {}", error->what()));
   };
 }
 
-void stop(EventLoop& loop, Agent& agent, const CallHandle& call) {
-  const std::string name = call->request<api::StopRequest>().name();
-  std::vector<Workload> named = agent.vacancy(false).workloads;
+void run(Agent& agent, const TypedCall<api::RunRequest, api::RunProgress>& call) {
+  const api::RunRequest request = call.request();
+  Launch launch = launch_of(request);
+  launch.is_cancelled = [call] { return call->is_cancelled(); };
+  launch.on_progress = [call](const api::RunProgress& progress) { call.send(progress); };
+  launch.done = [call](const Outcome& error) { call->finish(error); };
+  // When a queued caller gives up, those behind it may be able to start.
+  if (request.wait_for_room()) call->when_cancelled([&agent] { agent.launcher().start_waiting(); });
+  agent.launcher().launch(std::move(launch));
+}
+
+void stop(Agent& agent, const TypedCall<api::StopRequest, api::Empty>& call) {
+  const std::string name = call.request().name();
+  std::vector<Workload> named = agent.allocations().list();
   std::erase_if(named, [&](const Workload& one) { return one.name != name && one.unit != name; });
   if (named.empty() || name.empty())
     throw failure("no workload is named {}; see 'allot ps'", quote(name));
@@ -37,69 +46,53 @@ void stop(EventLoop& loop, Agent& agent, const CallHandle& call) {
   }
   if (named[0].replicas)
     throw failure("the hub has booked {}; see 'allot scale' and 'allot drain'", name);
-  if (named[0].unit.empty()) {
-    agent.outside_bookings().release(name);
-    call->answer(api::Empty{});
-    agent.reconcile();
-    return;
-  }
-  stop_workload(loop, agent.manager(), named[0], answer_when_done(call));
-}
-
-void admit(Agent& agent, const CallHandle& call) {
-  Vacancy vacancy = agent.vacancy(false);
-  agent.launcher().count_starting(vacancy);
-  agent.outside_bookings().admit(call->request<api::AdmitRequest>(), vacancy.room);
-  agent.reconcile_soon();
-  call->answer(api::Empty{});
-}
-
-void dispatch(EventLoop& loop, Agent& agent, const CallHandle& call) {
-  const auto is = [&](std::string_view name) {
-    return call->method() == fmt::format("/allot.v1.Agent/{}", name);
-  };
-  if (is("GetStatus")) {
-    call->answer(agent.status());
-  } else if (is("WatchStatus")) {
-    agent.upstreams().watch(call);
-  } else if (is("ListEvents")) {
-    call->answer(agent.events().list());
-  } else if (is("GetHistory")) {
-    call->answer(agent.history().periods());
-  } else if (is("Run")) {
-    agent.launcher().run(call->request<api::RunRequest>(), call);
-  } else if (is("Stop")) {
-    stop(loop, agent, call);
-  } else if (is("Set")) {
-    agent.desk().set(call->request<api::SetRequest>(), answer_when_saved(agent, call));
-    agent.reconcile();
-  } else if (is("Unset")) {
-    agent.desk().unset(answer_when_saved(agent, call));
-    agent.reconcile();
-  } else if (is("Admit")) {
-    admit(agent, call);
-  } else if (is("Release")) {
-    agent.outside_bookings().release(call->request<api::StopRequest>().name());
-    agent.reconcile_soon();
-    call->answer(api::Empty{});
-  } else if (is("Join")) {
-    const auto invitation = call->request<api::HubInvitation>();
-    agent.envoy().join(parse_hosts(invitation.hubs()), invitation.token(), answer_when_done(call));
-  } else if (is("Leave")) {
-    agent.envoy().leave(answer_when_done(call));
-  } else {
-    call->finish_unknown();
-  }
+  if (!named[0].unit.empty()) return agent.launcher().stop(named[0], answer_when_done(call));
+  agent.allocations().remove_external(name);
+  call.answer({});
+  agent.reconcile();
 }
 
 }  // namespace
 
-void serve(EventLoop& loop, Agent& agent, const CallHandle& call) {
-  try {
-    if (!call->is_cancelled()) dispatch(loop, agent, call);
-  } catch (const Error& error) {
-    call->finish(error);
-  }
+CallHandler local_service(Agent& agent) {
+  Routes routes;
+  routes.add(ALLOT_METHOD(api::Agent, GetStatus),
+             [&](const auto& call) { call.answer(agent.refresh_status()); });
+  routes.add(ALLOT_METHOD(api::Agent, WatchStatus),
+             [&](const auto& call) { agent.publisher().add_watcher(call); });
+  routes.add(ALLOT_METHOD(api::Agent, ListEvents), [&](const auto& call) {
+    // These bytes are an EventList. Parsing all the events would take several times the memory.
+    call->send_bytes(agent.events().packed().SerializeAsString());
+    call->finish(std::nullopt);
+  });
+  routes.add(ALLOT_METHOD(api::Agent, GetHistory),
+             [&](const auto& call) { call.answer(agent.history()); });
+  routes.add(ALLOT_METHOD(api::Agent, Run), [&](const auto& call) { run(agent, call); });
+  routes.add(ALLOT_METHOD(api::Agent, Stop), [&](const auto& call) { stop(agent, call); });
+  routes.add(ALLOT_METHOD(api::Agent, Set), [&](const auto& call) {
+    agent.config().set(call.request(), answer_when_saved(agent, call));
+    agent.reconcile();
+  });
+  routes.add(ALLOT_METHOD(api::Agent, Unset), [&](const auto& call) {
+    agent.config().unset(answer_when_saved(agent, call));
+    agent.reconcile();
+  });
+  routes.add(ALLOT_METHOD(api::Agent, Admit), [&](const auto& call) {
+    agent.allocations().add_external(call.request());
+    call.answer({});
+  });
+  routes.add(ALLOT_METHOD(api::Agent, Release), [&](const auto& call) {
+    agent.allocations().remove_external(call.request().name());
+    call.answer({});
+  });
+  routes.add(ALLOT_METHOD(api::Agent, Join), [&](const auto& call) {
+    const api::HubInvitation invitation = call.request();
+    agent.hub_client().join(api::parse_hosts(invitation.hubs()), invitation.token(),
+                            answer_when_done(call));
+  });
+  routes.add(ALLOT_METHOD(api::Agent, Leave),
+             [&](const auto& call) { agent.hub_client().leave(answer_when_done(call)); });
+  return std::bind_front(&Routes::dispatch, std::move(routes));
 }
 
-}  // namespace allot
+}  // namespace allot::agent

@@ -2,9 +2,9 @@
 
 #include "agent/agent.h"
 
-namespace allot {
+namespace allot::agent {
 
-// Answers one call of the service in api/agent.proto.
-void serve(EventLoop& loop, Agent& agent, const CallHandle& call);
+// Returns the handler of calls to the service in api/agent.proto.
+CallHandler local_service(Agent& agent);
 
-}  // namespace allot
+}  // namespace allot::agent

@@ -1,94 +1,96 @@
 #include <malloc.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <systemd/sd-daemon.h>
 
 #include <csignal>
 
 #include "agent/local_service.h"
-#include "agent/release.h"
-#include "agent/run_folder.h"
-#include "files/files.h"
-#include "settings/program.h"
-#include "systemd/journal.h"
+#include "agent/offline/offline.h"
+#include "lib/command_line/program.h"
+#include "lib/files/files.h"
+#include "lib/log/log.h"
+#include "lib/rpc/server.h"
+#include "systemd/bus_manager.h"
 
-namespace allot {
+namespace allot::agent {
 namespace {
 
-// A machine whose systemd is stuck still gets its agent.
-constexpr Duration kLongestStart = std::chrono::seconds{10};
+// The agent reports that it has started after this long, even if systemd has not answered.
+constexpr Duration kStartTimeout = std::chrono::seconds{10};
+// Each place in the queue costs about 400 bytes, whether or not it is used.
+constexpr std::size_t kLogQueueSize = 128;
 
 Syntax syntax() {
   Syntax syntax{"allotd", "",
                 "Computes this node's allocatable, enforces it through systemd, and reports it.",
                 settings_flags()};
-  syntax.flags.push_back(
-      {"lift-tripwire", "", "lift the MemoryHigh that a dead agent left, and exit"});
-  syntax.flags.push_back({"version", "", "print the version"});
+  syntax.flags.insert(syntax.flags.end(), {log_level_flag(),
+                                           {"lift-tripwire", "",
+                                            "lift the MemoryHigh that a dead agent left, and exit"},
+                                           {"version", "", "print the version"}});
   return syntax;
 }
 
 void prepare_process() {
-  // SIGIO comes with a file lease.
+  // The kernel sends SIGIO when a writer opens a file on which the agent holds a lease.
   block_signals({SIGTERM, SIGINT, SIGHUP, SIGPIPE, SIGIO});
   // An arena for each thread, or a huge page for each stack, would be most of the agent's memory.
   ::mallopt(M_ARENA_MAX, 1);
   ::prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
-  // Left to itself the threshold rises, and large passing buffers then fragment the heap.
+  // glibc would otherwise raise this threshold, and large temporary buffers would then fragment
+  // the heap.
   ::mallopt(M_MMAP_THRESHOLD, 128 << 10);
 }
 
 int run(const std::vector<std::string>& words) {
   const Arguments arguments{syntax(), words};
-  if (answers_by_itself(syntax(), arguments)) return 0;
-  const Places places = read_places(arguments);
+  if (print_help_or_version(syntax(), arguments)) return 0;
+  configure_logging(arguments, kLogQueueSize);
+  const api::AgentPaths paths = api::read_agent_paths(arguments);
   if (arguments.has("lift-tripwire")) {
-    lift_tripwires(places);
+    lift_tripwires(paths);
     return 0;
   }
-  // Bad settings are refused before anything is made.
+  // Bad settings are refused before any file or folder is made.
   build_settings(read_files_and_flags(arguments, DefaultFiles::kRead));
   prepare_process();
-  const RunFolderClaim claim{places.run_dir};
-  make_folder(places.state_dir, 0711);  // Workloads pass through it to their scratch directories.
+  const api::RunDirLock lock{paths.run_dir};
+  make_folder(paths.state_dir, 0711);  // Workloads pass through it to their scratch directories.
 
   EventLoop loop;
-  Agent agent{loop, arguments, places};
+  const Host host = Host::detect(paths);
+  const auto systemd = systemd::connect_system_manager(loop);
+  Agent agent{loop, host, *systemd, arguments};
   // Calls wait while the agent starts. While it stops they are dropped, and clients try again.
-  bool serving = false;
   std::vector<CallHandle> waiting;
-  const RpcServer server{{socket_path(places.run_dir)},
-                         [&](Action action) { loop.post(std::move(action)); },
-                         [&](const CallHandle& call) {
-                           if (serving) {
-                             serve(loop, agent, call);
-                           } else {
-                             waiting.push_back(call);
-                           }
-                         }};
+  const CallHandler keep_waiting = [&](const CallHandle& call) { waiting.push_back(call); };
+  CallHandler handle = keep_waiting;
+  const RpcServer server{loop, {api::socket_path(paths.run_dir)}, std::ref(handle)};
   bool stopping = false;
-  const SignalWatch terminate{loop, SIGTERM, [&] { stopping = true; }};
-  const SignalWatch interrupt{loop, SIGINT, [&] { stopping = true; }};
-  const SignalWatch hang_up{loop, SIGHUP, [&] { agent.reload(); }};
-  loop.feed_watchdog();
-  loop.run_until([&] { return stopping || agent.has_settled(); }, kLongestStart);
+  const EventSource terminate{loop, SIGTERM, [&] { stopping = true; }};
+  const EventSource interrupt{loop, SIGINT, [&] { stopping = true; }};
+  const EventSource hang_up{loop, SIGHUP, [&] { agent.reload(); }};
+  loop.run_until([&] { return stopping || agent.has_settled(); }, kStartTimeout);
   // Code that has run once stays in memory, so that a shortage cannot page the agent out.
-  if (agent.can_enforce()) ::mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT);
-  notify_manager("READY=1");
-  log(Severity::kInfo,
-      "allocatable is " +
-          format_resources(from_quantities(agent.upstreams().status().allocatable())),
+  if (!host.inability()) ::mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT);
+  sd_notify(0, "READY=1");
+  const Resources allocatable = api::from_quantities(agent.publisher().status().allocatable());
+  log(Severity::kInfo, "allocatable is " + format_resources(allocatable),
       {{"ALLOT_EVENT", "Started"}});
 
-  serving = true;
-  for (const CallHandle& call : std::exchange(waiting, {})) serve(loop, agent, call);
+  handle = local_service(agent);
+  for (const CallHandle& call : std::exchange(waiting, {})) handle(call);
   loop.run_until([&] { return stopping; });
-  serving = false;
-  notify_manager("STOPPING=1");
+  handle = keep_waiting;
+  sd_notify(0, "STOPPING=1");
   agent.stop();
   return 0;
 }
 
 }  // namespace
-}  // namespace allot
+}  // namespace allot::agent
 
-int main(int count, char** words) { return allot::run_program("allotd", count, words, allot::run); }
+int main(int count, char** words) {
+  return allot::run_program("allotd", count, words, allot::agent::run);
+}

@@ -1,8 +1,6 @@
 #include "api/fields.h"
 
-#include "errors/error.h"
-
-namespace allot {
+namespace allot::api {
 
 Quantities to_quantities(const Resources& resources) {
   Quantities quantities;
@@ -23,41 +21,44 @@ bool matches(const Labels& selector, const Labels& labels) {
   return std::ranges::includes(labels, selector);
 }
 
-const api::Condition* find_condition(const api::NodeStatus& status, std::string_view type) {
-  for (const api::Condition& condition : status.conditions()) {
-    if (condition.type() == type) return &condition;
+const Condition* find_condition(const NodeStatus& status, ConditionType type) {
+  for (const Condition& condition : status.conditions()) {
+    if (ConditionType{condition.type()} == type) return &condition;
   }
   return nullptr;
 }
 
-bool holds(const api::NodeStatus& status, std::string_view condition) {
-  const api::Condition* found = find_condition(status, condition);
+bool is_true(const NodeStatus& status, ConditionType type) {
+  const Condition* found = find_condition(status, type);
   return found != nullptr && found->status() == "True";
 }
 
-bool is_ready(const api::NodeStatus& status) {
-  return find_condition(status, "Ready") == nullptr || holds(status, "Ready");
+Reason reason_of(const NodeStatus& status, ConditionType type) {
+  const Condition* found = find_condition(status, type);
+  return found == nullptr ? Reason{} : Reason{found->reason()};
 }
 
-std::vector<std::string> troubles_of(const api::NodeStatus& status) {
-  std::vector<std::string> troubles{"Overcommitted", "MemoryPressure", "DiskPressure",
-                                    "PIDPressure"};
-  std::erase_if(troubles, [&](const std::string& type) { return !holds(status, type); });
-  return troubles;
+bool is_ready(const NodeStatus& status) {
+  return find_condition(status, kReady) == nullptr || is_true(status, kReady);
 }
 
-void mark_not_ready(api::NodeStatus& status, const std::string& reason, const std::string& message,
-                    WallTime since) {
-  auto& conditions = *status.mutable_conditions();
-  const auto found = std::find_if(conditions.begin(), conditions.end(),
-                                  [](const api::Condition& one) { return one.type() == "Ready"; });
-  api::Condition& ready = found == conditions.end() ? *conditions.Add() : *found;
-  if (ready.status() == "False") return;
-  ready.set_type("Ready");
-  ready.set_status("False");
-  ready.set_reason(reason);
-  ready.set_message(message);
-  ready.set_last_transition_time(format_time(since));
+std::vector<std::string> problem_conditions(const NodeStatus& status) {
+  std::vector<std::string> names;
+  for (const ConditionType type : {kOvercommitted, kMemoryPressure, kDiskPressure, kPidPressure}) {
+    if (is_true(status, type)) names.emplace_back(type.name);
+  }
+  return names;
 }
 
-}  // namespace allot
+void mark_not_ready(NodeStatus& status, const ConditionReason& why, WallTime since) {
+  auto* ready = const_cast<Condition*>(find_condition(status, kReady));
+  if (ready == nullptr) ready = status.add_conditions();
+  if (ready->status() == "False") return;
+  ready->set_type(std::string(kReady.name));
+  ready->set_status("False");
+  ready->set_reason(std::string(why.reason.name));
+  ready->set_message(why.message);
+  ready->set_last_transition_time(format_time(since));
+}
+
+}  // namespace allot::api

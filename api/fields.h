@@ -1,19 +1,15 @@
 #pragma once
 
-#include <chrono>
-#include <map>
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "api/node_status.pb.h"
+#include "lib/text/duration.h"
+#include "resources/conditions.h"
 #include "resources/resource.h"
-#include "text/duration.h"
 
 // Between the API's text fields and allot's types.
-namespace allot {
+namespace allot::api {
 
-namespace api = ::allot::v1;
+// The generated messages are in the package allot.v1.
+using namespace v1;
 
 using Labels = std::map<std::string, std::string>;
 using Quantities = google::protobuf::Map<std::string, std::string>;
@@ -31,14 +27,21 @@ std::map<std::string, Value> sorted(const google::protobuf::Map<std::string, Val
 // Whether the labels have every pair of the selector's.
 bool matches(const Labels& selector, const Labels& labels);
 
-const api::Condition* find_condition(const api::NodeStatus& status, std::string_view type);
-bool holds(const api::NodeStatus& status, std::string_view condition);
-// Unless its Ready condition says otherwise.
-bool is_ready(const api::NodeStatus& status);
-// Overcommitted and the pressure conditions, as far as they hold.
-std::vector<std::string> troubles_of(const api::NodeStatus& status);
-// For a report whose node no longer stands behind it. An earlier reason stays.
-void mark_not_ready(api::NodeStatus& status, const std::string& reason, const std::string& message,
-                    WallTime since);
+// Null if the status has no such condition.
+const Condition* find_condition(const NodeStatus& status, ConditionType type);
+bool is_true(const NodeStatus& status, ConditionType type);
+// The reason that a condition gives. It has an empty name if the condition is healthy or absent.
+Reason reason_of(const NodeStatus& status, ConditionType type);
+// A status without a Ready condition counts as ready.
+bool is_ready(const NodeStatus& status);
+// The names of those among Overcommitted and the pressure conditions that are true.
+std::vector<std::string> problem_conditions(const NodeStatus& status);
+// Marks a status that may no longer be current. If it is already not Ready, its reason stays.
+void mark_not_ready(NodeStatus& status, const ConditionReason& why, WallTime since);
 
-}  // namespace allot
+// The values of Event.type.
+inline constexpr const char* kEvicted = "Evicted";
+inline constexpr const char* kWouldEvict = "WouldEvict";
+inline constexpr const char* kShortage = "Shortage";
+
+}  // namespace allot::api

@@ -7,9 +7,9 @@
 
 #include <memory>
 
-#include "errors/error.h"
+#include "lib/errors/error.h"
 
-namespace allot {
+namespace allot::api {
 namespace {
 
 namespace pb = google::protobuf;
@@ -105,4 +105,4 @@ std::string canonical_bytes(const pb::Message& message) {
   return bytes;
 }
 
-}  // namespace allot
+}  // namespace allot::api

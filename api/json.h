@@ -7,7 +7,7 @@ class Descriptor;
 class Message;
 }  // namespace google::protobuf
 
-namespace allot {
+namespace allot::api {
 
 // protobuf's JSON mapping, indented, with empty fields shown and maps in a fixed order.
 std::string to_json(const google::protobuf::Message& message);
@@ -29,4 +29,4 @@ void from_json(const std::string& json, google::protobuf::Message& message,
 // Bytes that are equal for equal messages.
 std::string canonical_bytes(const google::protobuf::Message& message);
 
-}  // namespace allot
+}  // namespace allot::api

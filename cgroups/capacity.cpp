@@ -1,11 +1,12 @@
 #include "cgroups/capacity.h"
 
-#include "errors/error.h"
-#include "files/files.h"
+#include "lib/errors/error.h"
+#include "lib/files/files.h"
 
-namespace allot {
+namespace allot::cgroups {
 
-Enclosure::Enclosure(const Machine& machine, const std::string& within) : root_(machine.path("")) {
+AncestorCgroups::AncestorCgroups(const Machine& machine, const std::string& within)
+    : root_(machine.path("")) {
   const auto mounts =
       parse_mountinfo(read_if_present(machine.path("/proc/self/mountinfo")).value_or(""));
   const std::string own = read_if_present(machine.path("/proc/self/cgroup")).value_or("");
@@ -20,7 +21,8 @@ Enclosure::Enclosure(const Machine& machine, const std::string& within) : root_(
     const auto place = path == "/" ? top : locate_cgroup(mounts, controller, path);
     if (!place || !path_exists(machine.path(place->mount_point + place->path))) {
       if (std::string_view(controller) == "memory") {
-        note_ = fmt::format("the cgroup {} is not visible, so its limits are unknown", quote(path));
+        warning_ =
+            fmt::format("the cgroup {} is not visible, so its limits are unknown", quote(path));
       }
       if (!place) continue;
     } else {
@@ -37,7 +39,7 @@ Enclosure::Enclosure(const Machine& machine, const std::string& within) : root_(
   }
 }
 
-void Enclosure::bound(Capacity& capacity) const {
+void AncestorCgroups::bound(Capacity& capacity) const {
   const auto lower = [&](const std::string& name, const char* controller, const auto& read) {
     const auto chain = chains_.find(controller);
     if (chain == chains_.end()) return;
@@ -65,18 +67,18 @@ void Enclosure::bound(Capacity& capacity) const {
   }
 }
 
-Capacity read_capacity(const Machine& machine, const Enclosure& enclosure,
+Capacity read_capacity(const Machine& machine, const AncestorCgroups& ancestors,
                        const std::string& state_dir) {
   const MemoryInfo memory = machine.memory();
-  const auto [cpus, cpus_source] = machine.online_cpus();
+  const auto [cpus, cpus_source, kind] = machine.online_cpus();
   Capacity capacity{.resources = machine.hugepages(), .cpus = cpus, .kernel_memory = memory.kernel};
-  Amount pools;
-  for (const auto& [name, pool] : capacity.resources) pools += pool.value;
+  const Amount pools = hugepage_total(amounts_of(capacity.resources));
   capacity.resources[kCpu] = {cpu_amount(cpus), cpus_source};
   capacity.resources[kMemory] = {memory.total, "/proc/meminfo"};
-  capacity.resources[kStorage] = {measure_disk(state_dir).bytes, "the filesystem of " + state_dir};
-  if (const auto most = machine.most_tasks()) capacity.resources[kPid] = *most;
-  enclosure.bound(capacity);
+  capacity.resources[kStorage] = {machine.disk_space(state_dir).bytes,
+                                  "the filesystem of " + state_dir};
+  if (const auto most = machine.tasks_max()) capacity.resources[kPid] = *most;
+  ancestors.bound(capacity);
   capacity.sandboxed = !capacity.bounded_by.empty() && !machine.runs_systemd();
   if (capacity.resources[kMemory].value < memory.total) {
     capacity.memory_outside_pools = memory.total - pools;
@@ -84,4 +86,4 @@ Capacity read_capacity(const Machine& machine, const Enclosure& enclosure,
   return capacity;
 }
 
-}  // namespace allot
+}  // namespace allot::cgroups

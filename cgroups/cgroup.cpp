@@ -3,11 +3,11 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "errors/error.h"
-#include "files/files.h"
-#include "text/words.h"
+#include "lib/errors/error.h"
+#include "lib/files/files.h"
+#include "lib/text/strings.h"
 
-namespace allot {
+namespace allot::cgroups {
 namespace {
 
 Amount parse_limit(std::string_view text, const std::string& path) {
@@ -167,4 +167,4 @@ bool Cgroup::kill() const {
   return trigger && ::write(trigger.get(), "1", 1) == 1;
 }
 
-}  // namespace allot
+}  // namespace allot::cgroups

@@ -5,10 +5,10 @@
 #include <string_view>
 #include <vector>
 
+#include "lib/text/duration.h"
 #include "resources/cpu_set.h"
-#include "text/duration.h"
 
-namespace allot {
+namespace allot::cgroups {
 
 // The number after `key` in text with one "key value" or "Key: value kB" on each line.
 std::optional<Amount> keyed_amount(std::string_view text, std::string_view key);
@@ -59,4 +59,4 @@ class Cgroup {
   std::string folder_;
 };
 
-}  // namespace allot
+}  // namespace allot::cgroups

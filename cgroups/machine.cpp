@@ -3,11 +3,12 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
-#include "errors/error.h"
-#include "files/files.h"
-#include "text/words.h"
+#include "lib/errors/error.h"
+#include "lib/files/files.h"
+#include "lib/text/strings.h"
+#include "resources/resource.h"
 
-namespace allot {
+namespace allot::cgroups {
 namespace {
 
 // Adds the pools of one folder of "hugepages-2048kB" entries.
@@ -24,7 +25,29 @@ void add_pools(const std::string& folder, const char* source, SourcedResources& 
   }
 }
 
+void add_consumers(const Cgroup& branch, const std::string& skipped, const std::string& resource,
+                   std::vector<Consumer>& found) {
+  for (const Cgroup& child : branch.children()) {
+    if (child.folder() == skipped) continue;
+    if (child.folder().ends_with(".slice")) {
+      add_consumers(child, skipped, resource, found);
+    } else if (const auto usage =
+                   resource == kPid ? child.amount("pids.current") : child.working_memory()) {
+      found.push_back({std::string(name_of(child.folder())), *usage});
+    }
+  }
+}
+
 }  // namespace
+
+std::vector<Consumer> consumers_outside(const Machine& machine, const std::string& slice,
+                                        const std::string& resource) {
+  std::vector<Consumer> found;
+  if (!machine.has_unified_cgroups()) return found;
+  add_consumers(machine.cgroup(""), machine.cgroup(slice).folder(), resource, found);
+  std::ranges::sort(found, std::greater{}, &Consumer::usage);
+  return found;
+}
 
 MemoryInfo parse_meminfo(std::string_view text) {
   const auto total = keyed_amount(text, "MemTotal");
@@ -97,7 +120,7 @@ SourcedResources Machine::hugepages() const {
   return pools;
 }
 
-std::optional<Sourced<Amount>> Machine::most_tasks() const {
+std::optional<Sourced<Amount>> Machine::tasks_max() const {
   std::optional<Sourced<Amount>> most;
   for (const char* file : {"/proc/sys/kernel/pid_max", "/proc/sys/kernel/threads-max"}) {
     const auto limit = read_amount(path(file));
@@ -149,4 +172,4 @@ std::optional<pid_t> Machine::find_daemon(std::string_view name,
   return std::nullopt;
 }
 
-}  // namespace allot
+}  // namespace allot::cgroups

@@ -2,14 +2,12 @@
 
 #include <sys/types.h>
 
-#include <optional>
-#include <string>
-#include <string_view>
+#include <functional>
 
 #include "cgroups/cgroup.h"
 #include "resources/policy.h"
 
-namespace allot {
+namespace allot::cgroups {
 
 struct MemoryInfo {
   Amount total;
@@ -33,8 +31,9 @@ DiskSpace measure_disk(std::string path);
 // The whole machine, as /proc, /sys and /run show it under a movable root.
 class Machine {
  public:
-  // "" is the real machine.
-  explicit Machine(std::string root) : root_(std::move(root)) {}
+  // A `root` of "" is the real machine. No file tells a disk's size, so tests pass `disk`.
+  explicit Machine(std::string root, std::function<DiskSpace(std::string)> disk = measure_disk)
+      : root_(std::move(root)), disk_(std::move(disk)) {}
 
   bool is_real() const { return root_.empty(); }
   std::string path(std::string_view absolute) const { return root_ + std::string(absolute); }
@@ -44,10 +43,11 @@ class Machine {
   // On cgroup v2, the cgroup at "/a.slice/b.service".
   Cgroup cgroup(std::string_view below_root) const;
 
+  DiskSpace disk_space(const std::string& path) const { return disk_(path); }
   MemoryInfo memory() const;
   Sourced<CpuSet> online_cpus() const;
   SourcedResources hugepages() const;
-  std::optional<Sourced<Amount>> most_tasks() const;
+  std::optional<Sourced<Amount>> tasks_max() const;
   std::optional<Amount> tasks() const;
   // Spent on anything but idling, by all CPUs since boot.
   std::optional<Duration> cpu_time() const;
@@ -57,6 +57,16 @@ class Machine {
 
  private:
   std::string root_;
+  std::function<DiskSpace(std::string)> disk_;
 };
 
-}  // namespace allot
+struct Consumer {
+  std::string unit;
+  Amount usage;
+};
+
+// The services and scopes outside a slice, with their usage of memory or of pids, largest first.
+std::vector<Consumer> consumers_outside(const Machine& machine, const std::string& slice,
+                                        const std::string& resource);
+
+}  // namespace allot::cgroups

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "text/words.h"
+#include "lib/text/strings.h"
 
-namespace allot {
+namespace allot::cgroups {
 namespace {
 
 // The kernel writes a blank or a backslash in a path as three octal digits.
@@ -59,11 +59,11 @@ std::vector<Mount> parse_mountinfo(std::string_view text) {
   return mounts;
 }
 
-std::optional<CgroupPlace> find_hierarchy(const std::vector<Mount>& mounts,
-                                          std::string_view controller) {
+std::optional<CgroupLocation> find_hierarchy(const std::vector<Mount>& mounts,
+                                             std::string_view controller) {
   const auto found = mounts_of(mounts, controller);
   if (found.empty()) return std::nullopt;
-  return CgroupPlace{found[0]->point, ""};
+  return CgroupLocation{found[0]->point, ""};
 }
 
 std::optional<std::string> cgroup_of(std::string_view proc_cgroup, std::string_view controller) {
@@ -78,18 +78,18 @@ std::optional<std::string> cgroup_of(std::string_view proc_cgroup, std::string_v
   return unified;
 }
 
-std::optional<CgroupPlace> locate_cgroup(const std::vector<Mount>& mounts,
-                                         std::string_view controller, std::string_view path) {
+std::optional<CgroupLocation> locate_cgroup(const std::vector<Mount>& mounts,
+                                            std::string_view controller, std::string_view path) {
   const auto parts = split(path, "/");
   for (const Mount* mount : mounts_of(mounts, controller)) {
     const auto root = split(mount->root, "/");
     const auto [unmatched, below] = std::ranges::mismatch(root, parts);
     if (unmatched != root.end() || std::find(below, parts.end(), "..") != parts.end()) continue;
-    CgroupPlace place{mount->point, ""};
+    CgroupLocation place{mount->point, ""};
     for (auto part = below; part != parts.end(); ++part) place.path.append("/").append(*part);
     return place;
   }
   return std::nullopt;
 }
 
-}  // namespace allot
+}  // namespace allot::cgroups

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "settings/command_line.h"
+#include "lib/command_line/arguments.h"
 
-namespace allot {
+namespace allot::cli {
 
 // A new command is one function and one row in main.cpp.
 struct Command {
@@ -38,4 +38,4 @@ Command label_command();
 Command rebalance_command();
 Command plan_command();
 
-}  // namespace allot
+}  // namespace allot::cli

@@ -1,14 +1,14 @@
-#include "agent/eviction/consumers.h"
 #include "api/finding.pb.h"
 #include "api/json.h"
-#include "cli/agent_link.h"
+#include "cgroups/machine.h"
+#include "cli/agent_client.h"
 #include "cli/commands.h"
-#include "cli/page.h"
-#include "files/files.h"
+#include "cli/output.h"
+#include "lib/files/files.h"
+#include "lib/text/strings.h"
 #include "systemd/unit_files.h"
-#include "text/words.h"
 
-namespace allot {
+namespace allot::cli {
 namespace {
 
 constexpr const char* kWarning = "warning";
@@ -17,7 +17,7 @@ constexpr const char* kProblem = "problem";
 class Checkup {
  public:
   explicit Checkup(const Arguments& arguments)
-      : machine_(read_places(arguments).root), agent_(arguments) {}
+      : machine_(api::read_agent_paths(arguments).root), agent_(arguments) {}
 
   api::FindingList run() && {
     check_platform();
@@ -100,7 +100,8 @@ class Checkup {
     const int before = findings_.items_size();
     for (const api::Condition& condition : status.conditions()) {
       if (condition.reason().empty()) continue;
-      const bool serious = condition.type() == "Ready" || condition.type() == "SettingsValid";
+      const ConditionType type{condition.type()};
+      const bool serious = type == kReady || type == kSettingsValid;
       find("agent", serious ? kProblem : kWarning,
            fmt::format("{} is {}: {}", condition.type(), condition.status(), condition.message()),
            "see 'allot status', 'allot events' and 'journalctl -u allotd'");
@@ -110,13 +111,13 @@ class Checkup {
 
   void check_reservation(const api::NodeStatus& status) {
     const api::Share& memory = status.shares().at(kMemory);
-    const Resources capacity = from_quantities(status.capacity());
-    const MemoryInfo info = machine_.memory();
+    const Resources capacity = api::from_quantities(status.capacity());
+    const cgroups::MemoryInfo info = machine_.memory();
     if (!info.available || capacity.at(kMemory) < info.total) return;
     const Amount pools = hugepage_total(capacity);
     const Amount reserved = info.total - parse_amount(kMemory, memory.limit()) - pools;
-    const Amount used =
-        info.total - *info.available - pools - amount_of(from_quantities(status.usage()), kMemory);
+    const Amount used = info.total - *info.available - pools -
+                        amount_of(api::from_quantities(status.usage()), kMemory);
     const std::string message =
         fmt::format("the system uses {} of memory, and {} is reserved",
                     format_rounded(kMemory, used), format_rounded(kMemory, reserved));
@@ -133,7 +134,8 @@ class Checkup {
     const Amount heavy =
         std::max(parse_amount(kMemory, status.capacity().at(kMemory)).percent(5), 100_MiB);
     const int before = findings_.items_size();
-    for (const auto& [unit, usage] : consumers_outside(machine_, slice_cgroup(slice), kMemory)) {
+    for (const auto& [unit, usage] :
+         cgroups::consumers_outside(machine_, systemd::slice_cgroup(slice), kMemory)) {
       if (usage < heavy) break;
       const bool login = unit.starts_with("session-") || unit.starts_with("user@");
       find("outside-work", kWarning,
@@ -147,8 +149,8 @@ class Checkup {
       pass("outside-work", "no heavy work runs outside " + slice);
   }
 
-  Machine machine_;
-  AgentLink agent_;
+  cgroups::Machine machine_;
+  AgentClient agent_;
   api::FindingList findings_;
 };
 
@@ -167,7 +169,7 @@ int doctor(const Arguments& arguments) {
                finding.message()});
     if (!finding.remedy().empty()) table.add({"", "remedy: " + finding.remedy()});
   }
-  fmt::print("{}", json ? to_json(findings) : table.text());
+  fmt::print("{}", json ? api::to_json(findings) : table.text());
   return failed ? 1 : 0;
 }
 
@@ -178,8 +180,10 @@ Command doctor_command() {
            "",
            "Check this machine, and give a remedy for each finding.\nIt exits 1 on a problem, and "
            "0 on mere warnings.",
-           {output_flag(), {"root", "DIR", "read proc/, sys/ and run/ under DIR"}, run_dir_flag()}},
+           {output_flag(),
+            {"root", "DIR", "read proc/, sys/ and run/ under DIR"},
+            api::run_dir_flag()}},
           doctor};
 }
 
-}  // namespace allot
+}  // namespace allot::cli

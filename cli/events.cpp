@@ -1,15 +1,15 @@
 #include "api/json.h"
-#include "cli/agent_link.h"
+#include "cli/agent_client.h"
 #include "cli/commands.h"
-#include "cli/page.h"
+#include "cli/output.h"
 #include "resources/signal.h"
 
-namespace allot {
+namespace allot::cli {
 namespace {
 
 std::string event_text(const api::Event& event) {
   std::string readings;
-  for (const auto& [name, value] : sorted(event.readings()))
+  for (const auto& [name, value] : api::sorted(event.readings()))
     readings += fmt::format(", {} {}", name, value);
   Table ranking;
   if (!event.ranking().empty())
@@ -28,9 +28,9 @@ std::string event_text(const api::Event& event) {
 
 int events(const Arguments& arguments) {
   const bool json = output_format(arguments) == "json";
-  const auto list = AgentLink{arguments}.call<api::EventList>("ListEvents");
+  const auto list = AgentClient{arguments}.call(&AgentStub::ListEvents);
   if (json || list.items().empty()) {
-    fmt::print("{}", json ? to_json(list) : "No events.\n");
+    fmt::print("{}", json ? api::to_json(list) : "No events.\n");
     return 0;
   }
   const char* separator = "";
@@ -45,8 +45,8 @@ Command events_command() {
   return {{"allot events",
            "",
            "Tell the story of each eviction and shortage, oldest first.",
-           {output_flag(), run_dir_flag()}},
+           {output_flag(), api::run_dir_flag()}},
           events};
 }
 
-}  // namespace allot
+}  // namespace allot::cli

@@ -1,10 +1,10 @@
 #include "cli/explanation.h"
 
-#include "cli/page.h"
-#include "errors/error.h"
-#include "text/words.h"
+#include "cli/output.h"
+#include "lib/errors/error.h"
+#include "lib/text/strings.h"
 
-namespace allot {
+namespace allot::cli {
 namespace {
 
 constexpr int kBarWidth = 50;
@@ -45,7 +45,7 @@ std::string thresholds_text(const api::NodeStatus& status) {
   Table table;
   for (const auto& [kind, thresholds] :
        {std::pair{"hard", &status.eviction_hard()}, std::pair{"soft", &status.eviction_soft()}}) {
-    for (const auto& [signal, setting] : sorted(*thresholds)) {
+    for (const auto& [signal, setting] : api::sorted(*thresholds)) {
       table.add({fmt::format("  {}", kind), fmt::format("{}<{}", signal, setting.value()),
                  setting.source()});
     }
@@ -59,7 +59,7 @@ std::string thresholds_text(const api::NodeStatus& status) {
 
 std::vector<std::string> resources_in_order(const api::NodeStatus& status) {
   std::vector<std::string> names;
-  for (const auto& [name, quantity] : sorted(status.capacity())) {
+  for (const auto& [name, quantity] : api::sorted(status.capacity())) {
     if (!is_hugepages(name) || quantity != "0") names.push_back(name);
   }
   std::ranges::stable_sort(names, {}, [](const std::string& name) {
@@ -72,7 +72,7 @@ std::string limits_text(const api::NodeStatus& status) {
   Table table;
   for (const api::UnitLimits& unit : status.limits()) {
     std::string label = "  " + unit.unit();
-    for (const auto& [property, value] : sorted(unit.properties())) {
+    for (const auto& [property, value] : api::sorted(unit.properties())) {
       const Amount bytes{property.starts_with("Memory") ? to_number<std::int64_t>(value).value_or(0)
                                                         : 0};
       table.add({std::exchange(label, ""), fmt::format("{}={}", property, value),
@@ -107,4 +107,4 @@ std::string explanation(const api::NodeStatus& status) {
       thresholds_text(status), limits_text(status), warnings_text(status));
 }
 
-}  // namespace allot
+}  // namespace allot::cli

@@ -2,7 +2,7 @@
 
 #include "api/fields.h"
 
-namespace allot {
+namespace allot::cli {
 
 // The subtraction for each resource, the thresholds, and the limits that follow.
 std::string explanation(const api::NodeStatus& status);
@@ -14,4 +14,4 @@ std::string warnings_text(const api::NodeStatus& status);
 // cpu and memory first. Empty hugepage pools are left out.
 std::vector<std::string> resources_in_order(const api::NodeStatus& status);
 
-}  // namespace allot
+}  // namespace allot::cli

@@ -12,11 +12,11 @@
 #include <csignal>
 #include <fstream>
 
-#include "errors/error.h"
-#include "files/files.h"
-#include "text/words.h"
+#include "lib/errors/error.h"
+#include "lib/files/files.h"
+#include "lib/text/strings.h"
 
-namespace allot {
+namespace allot::cli {
 namespace {
 
 constexpr int kCannotExecute = 126;  // as shells have it
@@ -78,7 +78,7 @@ Foreground::Foreground(const std::vector<std::string>& command,
     std::signal(SIGCHLD, SIG_DFL);  // If it were ignored, the exit code would be lost.
     return;
   }
-  ::close(gate_.release());
+  ::close(gate_.disown());
   try {
     await_and_execute(other_end, parent, command, account);
   } catch (const Error& error) {
@@ -87,7 +87,7 @@ Foreground::Foreground(const std::vector<std::string>& command,
   ::_exit(kCannotExecute);
 }
 
-int Foreground::release(int oom_score_adjust, const std::string& scratch) {
+int Foreground::start(int oom_score_adjust, const std::string& scratch) {
   child = pid_;
   struct sigaction action {};
   action.sa_sigaction = forward;
@@ -98,7 +98,7 @@ int Foreground::release(int oom_score_adjust, const std::string& scratch) {
   }
   const std::string word = fmt::format("{} {}", oom_score_adjust, scratch);
   ::send(gate_.get(), word.data(), word.size(), MSG_NOSIGNAL);
-  ::close(gate_.release());
+  ::close(gate_.disown());
   // A reader or writer at the far end of a pipe must see the command close it.
   const Descriptor nothing{::open("/dev/null", O_RDWR | O_CLOEXEC)};
   ::dup2(nothing.get(), STDIN_FILENO);
@@ -121,4 +121,4 @@ void exit_like(int wait_status) {
   ::_exit(128 + signal);
 }
 
-}  // namespace allot
+}  // namespace allot::cli

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "files/descriptor.h"
+#include "lib/files/descriptor.h"
 
-namespace allot {
+namespace allot::cli {
 
 struct Account {
   uid_t uid = 0;
@@ -20,13 +20,13 @@ struct Account {
 // The user's command as a child process that shares this one's terminal, files and signals.
 class Foreground {
  public:
-  // Forks, so no thread may have started. The child runs nothing until `release`, and exits if
+  // Forks, so no thread may have started. The child runs nothing until `start`, and exits if
   // this object or this process ends first.
   Foreground(const std::vector<std::string>& command, const std::optional<Account>& account);
 
   pid_t pid() const { return pid_; }
   // Lets the command run, and waits for it. Returns its wait status.
-  int release(int oom_score_adjust, const std::string& scratch);
+  int start(int oom_score_adjust, const std::string& scratch);
 
  private:
   pid_t pid_ = 0;
@@ -36,4 +36,4 @@ class Foreground {
 // Ends this process as the child ended: with its exit code, or by its signal.
 [[noreturn]] void exit_like(int wait_status);
 
-}  // namespace allot
+}  // namespace allot::cli

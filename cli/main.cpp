@@ -1,9 +1,9 @@
 #include "cli/commands.h"
-#include "cli/page.h"
-#include "errors/error.h"
-#include "settings/program.h"
+#include "cli/output.h"
+#include "lib/command_line/program.h"
+#include "lib/errors/error.h"
 
-namespace allot {
+namespace allot::cli {
 namespace {
 
 std::string_view name_of(const Command& command) {
@@ -57,12 +57,14 @@ int run(std::vector<std::string> words) {
     names.push_back(name_of(command));
     if (names.back() != name) continue;
     const Arguments arguments{command.syntax, words};
-    return answers_by_itself(command.syntax, arguments) ? 0 : command.run(arguments);
+    return print_help_or_version(command.syntax, arguments) ? 0 : command.run(arguments);
   }
   throw bad_input("unknown command {}; {}", quote(name), did_you_mean(name, names));
 }
 
 }  // namespace
-}  // namespace allot
+}  // namespace allot::cli
 
-int main(int count, char** words) { return allot::run_program("allot", count, words, allot::run); }
+int main(int count, char** words) {
+  return allot::run_program("allot", count, words, allot::cli::run);
+}

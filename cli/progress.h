@@ -5,25 +5,25 @@
 #include <future>
 #include <string>
 
-namespace allot {
+namespace allot::cli {
 
-inline void tell_progress(std::string_view text) { fmt::print(stderr, "allot: {}\n", text); }
+inline void print_progress(std::string_view text) { fmt::print(stderr, "allot: {}\n", text); }
 
 // Says what is being waited for, if this object lives for more than a second.
-class LateNotice {
+class DelayedNotice {
  public:
-  explicit LateNotice(const std::string& text)
+  explicit DelayedNotice(const std::string& text)
       : waiter_(std::async(std::launch::async, [text, ended = ended_.get_future()] {
           if (ended.wait_for(std::chrono::seconds{1}) == std::future_status::timeout)
-            tell_progress(text);
+            print_progress(text);
         })) {}
-  LateNotice(const LateNotice&) = delete;
-  LateNotice& operator=(const LateNotice&) = delete;
-  ~LateNotice() { ended_.set_value(); }
+  DelayedNotice(const DelayedNotice&) = delete;
+  DelayedNotice& operator=(const DelayedNotice&) = delete;
+  ~DelayedNotice() { ended_.set_value(); }
 
  private:
   mutable std::promise<void> ended_;
   std::future<void> waiter_;
 };
 
-}  // namespace allot
+}  // namespace allot::cli

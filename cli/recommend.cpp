@@ -1,10 +1,10 @@
-#include "agent/usage/recommendation.h"
 #include "api/json.h"
-#include "cli/agent_link.h"
+#include "cli/agent_client.h"
 #include "cli/commands.h"
-#include "cli/page.h"
+#include "cli/output.h"
+#include "cli/recommendation.h"
 
-namespace allot {
+namespace allot::cli {
 namespace {
 
 constexpr int kChartColumns = 56;
@@ -39,17 +39,17 @@ std::string drop_in(const api::History& history, const api::Recommendation& advi
       "allotd\nsystemReserved:\n",
       advice.watched(), format_time(WallTime{std::chrono::seconds{history.periods(0).start()}}),
       evidence.text(), advice.message());
-  for (const auto& [name, quantity] : sorted(advice.system_reserved()))
+  for (const auto& [name, quantity] : api::sorted(advice.system_reserved()))
     text += fmt::format("  {}: {}\n", name, quantity);
   return text;
 }
 
 int print_recommendation(const Arguments& arguments) {
   const bool json = output_format(arguments) == "json";
-  const auto history = AgentLink{arguments}.call<api::History>("GetHistory");
+  const auto history = AgentClient{arguments}.call(&AgentStub::GetHistory);
   const api::Recommendation advice = recommend(history);
   // As a comment, so that the output is a valid drop-in either way.
-  fmt::print("{}", json ? to_json(advice)
+  fmt::print("{}", json ? api::to_json(advice)
                    : advice.system_reserved().empty()
                        ? fmt::format("# There is {}.\n", advice.message())
                        : drop_in(history, advice));
@@ -62,8 +62,8 @@ Command recommend_command() {
   return {{"allot recommend",
            "",
            "Propose a reservation from what the system has really used.",
-           {output_flag(), run_dir_flag()}},
+           {output_flag(), api::run_dir_flag()}},
           print_recommendation};
 }
 
-}  // namespace allot
+}  // namespace allot::cli

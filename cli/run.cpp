@@ -5,17 +5,17 @@
 #include <filesystem>
 #include <thread>
 
-#include "agent/eviction/story.h"
-#include "agent/workloads/admission.h"
-#include "agent/workloads/booking.h"
-#include "cli/agent_link.h"
+#include "api/values.h"
+#include "cli/agent_client.h"
 #include "cli/commands.h"
 #include "cli/foreground.h"
+#include "cli/output.h"
 #include "cli/progress.h"
-#include "text/words.h"
-#include "tls/secrets.h"
+#include "lib/text/strings.h"
+#include "lib/tls/secrets.h"
+#include "resources/admission.h"
 
-namespace allot {
+namespace allot::cli {
 namespace {
 
 using namespace std::chrono_literals;
@@ -73,9 +73,9 @@ api::RunRequest request_of(const Arguments& arguments, const std::optional<Accou
   request.set_token(random_hex(kTokenBytes));
   request.set_name(
       arguments.last("name").value_or(default_name(arguments.operands()[0], request.token())));
-  check_workload_name(request.name());
-  *request.mutable_requests() = to_quantities(requests);
-  *request.mutable_limits() = to_quantities(limits);
+  api::check_workload_name(request.name());
+  *request.mutable_requests() = api::to_quantities(requests);
+  *request.mutable_limits() = api::to_quantities(limits);
   request.set_priority(priority_of(arguments));
   request.set_wait_for_room(arguments.has("wait-for-room"));
   request.set_uid(account ? account->uid : ::getuid());
@@ -84,15 +84,16 @@ api::RunRequest request_of(const Arguments& arguments, const std::optional<Accou
 }
 
 // The token makes it safe to ask again when the agent has gone away in the middle.
-api::RunProgress launch(const AgentLink& agent, const api::RunRequest& request) {
+api::RunProgress launch(const AgentClient& agent, const api::RunRequest& request) {
   std::optional<Instant> gone_since;
   for (std::string shown;; std::this_thread::sleep_for(200ms)) {
     api::RunProgress progress;
     try {
-      agent.stream("Run", request, progress, std::nullopt, [&] {
+      agent.connect(std::nullopt).stream(&AgentStub::Run, request, [&](const auto& reply) {
+        progress = reply;
         const std::string& reason = progress.waiting_for();
         if (!reason.empty() && std::exchange(shown, reason) != reason)
-          tell_progress("waiting for room: " + reason);
+          print_progress("waiting for room: " + reason);
         return true;
       });
       return progress;
@@ -105,17 +106,17 @@ api::RunProgress launch(const AgentLink& agent, const api::RunRequest& request) 
   }
 }
 
-void tell_why_it_ended(const AgentLink& agent, const api::RunRequest& request, int status) {
+void tell_why_it_ended(const AgentClient& agent, const api::RunRequest& request, int status) {
   try {
-    const auto events = agent.call<api::EventList>("ListEvents", api::Empty{}, 5s);
+    const auto events = agent.call(&AgentStub::ListEvents, api::Empty{}, 5s);
     for (const api::Event& event : events.items()) {
-      if (event.token() != request.token() || event.type() != kEvicted) continue;
-      tell_progress(
+      if (event.token() != request.token() || event.type() != api::kEvicted) continue;
+      print_progress(
           fmt::format("{} was evicted at {}: {}", request.name(), event.time(), event.message()));
       return;
     }
     if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL && request.limits().contains(kMemory)) {
-      tell_progress(fmt::format(
+      print_progress(fmt::format(
           "{} was not evicted; the kernel kills it if it passes its own memory limit, {}",
           request.name(), request.limits().at(kMemory)));
     }
@@ -139,11 +140,11 @@ int run(const Arguments& arguments) {
   }
   const auto program = find_program(command[0]);
   if (!program) {
-    tell_progress(
+    print_progress(
         fmt::format("cannot run {}: command not found, or not executable", quote(command[0])));
     return kNotFound;
   }
-  const AgentLink agent{arguments};
+  const AgentClient agent{arguments};
   agent.require_access();
 
   if (arguments.has("detach")) {
@@ -160,7 +161,7 @@ int run(const Arguments& arguments) {
   request.mutable_process()->set_pid(child.pid());
   request.mutable_process()->set_pid_namespace(pid_namespace.st_ino);
   const api::RunProgress started = launch(agent, request);
-  const int status = child.release(started.oom_score_adjust(), started.scratch_directory());
+  const int status = child.start(started.oom_score_adjust(), started.scratch_directory());
   tell_why_it_ended(agent, request, status);
   exit_like(status);
 }
@@ -181,8 +182,8 @@ Command run_command() {
         {"detach,d", "", "run it as a service, with its output in the journal"},
         {"uid", "USER", "run it as this user"},
         {"env", "NAME=value", "set a variable; a service inherits none"},
-        run_dir_flag()}},
+        api::run_dir_flag()}},
       run};
 }
 
-}  // namespace allot
+}  // namespace allot::cli

@@ -3,25 +3,25 @@
 #include <thread>
 
 #include "api/json.h"
-#include "cli/agent_link.h"
+#include "cli/agent_client.h"
 #include "cli/commands.h"
 #include "cli/explanation.h"
-#include "cli/page.h"
+#include "cli/output.h"
 
-namespace allot {
+namespace allot::cli {
 namespace {
 
 constexpr int kBarWidth = 20;
 constexpr std::chrono::milliseconds kWatchEvery{250};
 
-std::string cell(const Quantities& quantities, const std::string& name) {
+std::string cell(const api::Quantities& quantities, const std::string& name) {
   const auto found = quantities.find(name);
   return found == quantities.end() ? "-" : rounded(name, found->second);
 }
 
 std::string resources_text(const api::NodeStatus& status) {
-  const Resources allocatable = from_quantities(status.allocatable());
-  const Resources usage = from_quantities(status.usage());
+  const Resources allocatable = api::from_quantities(status.allocatable());
+  const Resources usage = api::from_quantities(status.usage());
   Table table;
   table.add({"RESOURCE", "CAPACITY", "ALLOCATABLE", "REQUESTED", "IDLE", "USED"});
   for (const std::string& name : resources_in_order(status)) {
@@ -37,7 +37,7 @@ std::string resources_text(const api::NodeStatus& status) {
     if (!share.allocatable().source().empty())
       text += fmt::format("  {} is given by {}\n", name, share.allocatable().source());
     for (const api::Deduction& deduction : share.deductions()) {
-      if (!deduction.source().starts_with("allot set")) continue;
+      if (!deduction.is_override()) continue;
       text += fmt::format("  {} {} is given by {}\n", deduction.name(), name, deduction.source());
     }
   }
@@ -59,7 +59,7 @@ std::string workloads_text(const api::NodeStatus& status) {
   Table table;
   table.add({"NAME", "PRIORITY", "REQUESTS", "MEMORY", "TASKS", "SCRATCH", "UNIT"});
   for (const api::Workload& workload : status.workloads()) {
-    const std::string requests = format_resources(from_quantities(workload.requests()));
+    const std::string requests = format_resources(api::from_quantities(workload.requests()));
     table.add({workload.name(), std::to_string(workload.priority()),
                requests.empty() ? "-" : requests, cell(workload.usage(), kMemory),
                cell(workload.usage(), kPid), cell(workload.usage(), kStorage),
@@ -93,11 +93,11 @@ std::string status_text(const api::NodeStatus& status) {
 }
 
 // Follows status.json, which any user can read and which outlasts a restart of the agent.
-[[noreturn]] void watch(const AgentLink& agent, bool json) {
+[[noreturn]] void watch(const AgentClient& agent, bool json) {
   const char* separator = ::isatty(STDOUT_FILENO) != 0 ? "\033[H\033[2J" : "\n";
   for (std::string shown;; std::this_thread::sleep_for(kWatchEvery)) {
     const api::NodeStatus status = agent.published_status();
-    const std::string text = json ? to_json_line(status) : separator + status_text(status);
+    const std::string text = json ? api::to_json_line(status) : separator + status_text(status);
     if (std::exchange(shown, text) != text) fmt::print("{}", text);
     if (std::fflush(stdout) != 0) throw os_failure("cannot write the output");
   }
@@ -105,23 +105,23 @@ std::string status_text(const api::NodeStatus& status) {
 
 int status(const Arguments& arguments) {
   const bool json = output_format(arguments) == "json";
-  const AgentLink agent{arguments};
+  const AgentClient agent{arguments};
   const api::NodeStatus status = agent.status();
   if (arguments.has("watch")) watch(agent, json);
-  fmt::print("{}", json ? to_json(status) : status_text(status));
-  if (holds(status, "Ready")) return 0;
-  const api::Condition* ready = find_condition(status, "Ready");
+  fmt::print("{}", json ? api::to_json(status) : status_text(status));
+  if (api::is_true(status, kReady)) return 0;
+  const api::Condition* ready = api::find_condition(status, kReady);
   throw failure("the node is not ready: {}", ready == nullptr ? "" : ready->message());
 }
 
 int ps(const Arguments& arguments) {
   const bool json = output_format(arguments) == "json";
-  const AgentLink agent{arguments};
+  const AgentClient agent{arguments};
   if (!agent.is_running()) agent.require_access();
   const api::NodeStatus status = agent.status();
   api::WorkloadList list;
   *list.mutable_items() = status.workloads();
-  fmt::print("{}", json                   ? to_json(list)
+  fmt::print("{}", json                   ? api::to_json(list)
                    : list.items().empty() ? "No workloads.\n"
                                           : workloads_text(status));
   return 0;
@@ -135,12 +135,12 @@ Command status_command() {
            "Show the running node: figures, conditions, limits and workloads.",
            {{"watch,w", "", "show each change; with -o json, one line each"},
             output_flag(),
-            run_dir_flag()}},
+            api::run_dir_flag()}},
           status};
 }
 
 Command ps_command() {
-  return {{"allot ps", "", "List the workloads.", {output_flag(), run_dir_flag()}}, ps};
+  return {{"allot ps", "", "List the workloads.", {output_flag(), api::run_dir_flag()}}, ps};
 }
 
-}  // namespace allot
+}  // namespace allot::cli

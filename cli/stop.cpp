@@ -1,9 +1,9 @@
-#include "cli/agent_link.h"
+#include "cli/agent_client.h"
 #include "cli/commands.h"
 #include "cli/progress.h"
-#include "text/words.h"
+#include "lib/text/strings.h"
 
-namespace allot {
+namespace allot::cli {
 namespace {
 
 int stop(const Arguments& arguments) {
@@ -13,8 +13,8 @@ int stop(const Arguments& arguments) {
     if (!is_word(name, "-_.@:\\"))
       throw bad_input("{} is not a workload's name; see 'allot ps'", quote(name));
     request.set_name(name);
-    const LateNotice notice{fmt::format("waiting for {} to stop", quote(name))};
-    AgentLink{arguments}.call<api::Empty>("Stop", request, std::nullopt);
+    const DelayedNotice notice{fmt::format("waiting for {} to stop", quote(name))};
+    AgentClient{arguments}.call(&AgentStub::Stop, request, std::nullopt);
   }
   return 0;
 }
@@ -22,7 +22,8 @@ int stop(const Arguments& arguments) {
 }  // namespace
 
 Command stop_command() {
-  return {{"allot stop", "NAME", "Stop a workload, and free its room.", {run_dir_flag()}}, stop};
+  return {{"allot stop", "NAME", "Stop a workload, and free its room.", {api::run_dir_flag()}},
+          stop};
 }
 
-}  // namespace allot
+}  // namespace allot::cli

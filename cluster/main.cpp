@@ -1,18 +1,22 @@
 #include <sys/resource.h>
+#include <systemd/sd-daemon.h>
 
 #include <csignal>
 
-#include "cluster/hub/hub.h"
+#include "cluster/server/hub.h"
 #include "cluster/store/backup.h"
-#include "files/files.h"
-#include "settings/program.h"
-#include "systemd/journal.h"
+#include "lib/command_line/program.h"
+#include "lib/files/files.h"
+#include "lib/log/log.h"
 
-namespace allot {
+namespace allot::cluster {
 namespace {
 
 // A hub that is waiting for etcd has started all the same.
 constexpr Duration kLongestStart = std::chrono::seconds{20};
+
+// One `allot apply` logs a line for each document, all at once.
+constexpr std::size_t kLogQueueSize = 4096;
 
 std::unique_ptr<Store> open_store(const HubOptions& options) {
   return options.etcd ? open_etcd_store(*options.etcd) : open_sqlite_store(options.data_dir);
@@ -46,7 +50,8 @@ void prepare_process() {
 
 int run(const std::vector<std::string>& words) {
   const Arguments arguments{hub_syntax(), words};
-  if (answers_by_itself(hub_syntax(), arguments)) return 0;
+  if (print_help_or_version(hub_syntax(), arguments)) return 0;
+  configure_logging(arguments, kLogQueueSize);
   const HubOptions options = read_hub_options(arguments);
   if (!arguments.operands().empty()) {
     copy_state(arguments, options);
@@ -57,19 +62,19 @@ int run(const std::vector<std::string>& words) {
   EventLoop loop;
   Hub hub{loop, options, open_store(options)};
   bool stopping = false;
-  const SignalWatch terminate{loop, SIGTERM, [&] { stopping = true; }};
-  const SignalWatch interrupt{loop, SIGINT, [&] { stopping = true; }};
-  loop.feed_watchdog();
+  const EventSource terminate{loop, SIGTERM, [&] { stopping = true; }};
+  const EventSource interrupt{loop, SIGINT, [&] { stopping = true; }};
+
   loop.run_until([&] { return stopping || hub.fatal() || hub.is_serving(); }, kLongestStart);
-  if (!hub.fatal()) notify_manager("READY=1");
+  if (!hub.fatal()) sd_notify(0, "READY=1");
   loop.run_until([&] { return stopping || hub.fatal(); });
   if (hub.fatal()) throw Error{*hub.fatal()};
   return 0;
 }
 
 }  // namespace
-}  // namespace allot
+}  // namespace allot::cluster
 
 int main(int count, char** words) {
-  return allot::run_program("allot-hub", count, words, allot::run);
+  return allot::run_program("allot-hub", count, words, allot::cluster::run);
 }

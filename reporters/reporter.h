@@ -1,17 +1,9 @@
 #pragma once
 
-#include <functional>
-#include <optional>
-#include <string>
+#include "api/fields.h"
+#include "lib/errors/error.h"
 
-namespace allot {
-
-namespace v1 {
-class NodeStatus;
-}
-
-// Called, on any thread, with what went wrong in a report, or with nothing.
-using ReportOutcome = std::function<void(const std::optional<std::string>&)>;
+namespace allot::reporters {
 
 // Carries NodeStatus to one upstream.
 class Reporter {
@@ -19,11 +11,12 @@ class Reporter {
   virtual ~Reporter() = default;
 
   // Called on the agent's event loop with each change, so it must not wait for anything.
-  virtual void report(const v1::NodeStatus& status) = 0;
-  // Whether it works on a thread and tells through a ReportOutcome, instead of by throwing.
-  virtual bool answers_later() const { return false; }
+  virtual void report(const api::NodeStatus& status) = 0;
+  // True if it works on a thread of its own. It then gives each report's outcome to a callback,
+  // from that thread, and `report` does not throw.
+  virtual bool is_asynchronous() const { return false; }
   // The last call, when the settings no longer ask for it. The agent's own end is not that.
   virtual void retire() {}
 };
 
-}  // namespace allot
+}  // namespace allot::reporters

@@ -2,14 +2,12 @@
 
 #include "api/json.h"
 #include "api/node_status.pb.h"
-#include "files/files.h"
+#include "lib/files/files.h"
 
-namespace allot {
+namespace allot::reporters {
 
-std::string status_file_path(const std::string& run_dir) { return run_dir + "/status.json"; }
-
-void StatusFile::report(const v1::NodeStatus& status) {
-  replace_file(path_, to_json(status), Survives::kCrash);
+void StatusFile::report(const api::NodeStatus& status) {
+  replace_file(path_, api::to_json(status), Survives::kCrash);
 }
 
-}  // namespace allot
+}  // namespace allot::reporters

@@ -1,22 +1,19 @@
 #pragma once
 
-#include <string>
-
+#include "api/agent_paths.h"
 #include "reporters/reporter.h"
 
-namespace allot {
-
-std::string status_file_path(const std::string& run_dir);
+namespace allot::reporters {
 
 // Keeps the world-readable status.json, replacing it whole each time. It writes at once and never
 // syncs: the run directory is in memory.
 class StatusFile final : public Reporter {
  public:
-  explicit StatusFile(const std::string& run_dir) : path_(status_file_path(run_dir)) {}
-  void report(const v1::NodeStatus& status) override;
+  explicit StatusFile(const std::string& run_dir) : path_(api::status_file_path(run_dir)) {}
+  void report(const api::NodeStatus& status) override;
 
  private:
   std::string path_;
 };
 
-}  // namespace allot
+}  // namespace allot::reporters

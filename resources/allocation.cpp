@@ -1,9 +1,9 @@
 #include "resources/allocation.h"
 
-#include "errors/error.h"
+#include "lib/errors/error.h"
 #include "resources/presets.h"
 
-namespace allot {
+namespace allot::inline resources {
 namespace {
 
 // Works out one Allocation.
@@ -36,7 +36,7 @@ class Divider {
       if (is_extended(name) || name == kPods) {
         result_.shares[name] = {.capacity = given, .limit = given.value, .allocatable = given};
       } else if (is_hugepages(name) && !given.value.is_zero()) {
-        result_.misfits.push_back(
+        result_.excess_settings.push_back(
             {name, fmt::format("{}: this machine has no {}", given.source, name)});
       }
     }
@@ -58,11 +58,11 @@ class Divider {
   }
 
   void choose_cpus() {
-    const auto& [reserved, source] = policy_.reserved_cpus;
+    const auto& [reserved, source, kind] = policy_.reserved_cpus;
     if (reserved.empty() || capacity_.cpus.empty()) return;
     result_.workload_cpus = without(capacity_.cpus, reserved);
     if (const CpuSet absent = without(reserved, capacity_.cpus); !absent.empty()) {
-      result_.misfits.push_back(
+      result_.excess_settings.push_back(
           {format_cpu_set(reserved),
            fmt::format("{}: CPU {} is not online; choose among {}", source, format_cpu_set(absent),
                        format_cpu_set(capacity_.cpus))});
@@ -71,7 +71,7 @@ class Divider {
 
   // Returns whether any of it was the user's choice rather than the preset's.
   bool deduct_reservations(const std::string& name, Share& share) const {
-    const auto& [cpus, cpus_source] = policy_.reserved_cpus;
+    const auto& [cpus, cpus_source, kind] = policy_.reserved_cpus;
     if (name == kCpu && !cpus.empty()) {
       const CpuSet present = capacity_.cpus.empty() ? cpus : in_both(cpus, capacity_.cpus);
       share.deductions.push_back({kSystemReserved, cpu_amount(present),
@@ -82,7 +82,8 @@ class Divider {
     const auto deduct = [&](const char* label, const SourcedResources& set,
                             const Resources& proposed) {
       if (const auto found = set.find(name); found != set.end()) {
-        share.deductions.push_back({label, found->second.value, found->second.source});
+        share.deductions.push_back(
+            {label, found->second.value, found->second.source, found->second.kind});
       } else if (!chosen && proposed.contains(name)) {
         share.deductions.push_back({label, proposed.at(name), preset_source_});
       }
@@ -98,7 +99,7 @@ class Divider {
     const std::string signal = name == kMemory ? kMemoryAvailable : kDiskAvailable;
     if (const auto found = result_.eviction_hard.find(signal);
         found != result_.eviction_hard.end()) {
-      const auto& [threshold, source] = found->second;
+      const auto& [threshold, source, kind] = found->second;
       return {threshold.of(capacity), fmt::format("{}<{}, {}", signal, threshold.text(), source)};
     }
     if (const auto off = policy_.eviction_hard.find(signal); off != policy_.eviction_hard.end()) {
@@ -166,12 +167,13 @@ class Divider {
       terms += fmt::format("{}{} {} ({})", terms.empty() ? "" : " + ", label,
                            format_rounded(name, amount), source);
     };
-    for (const auto& [label, amount, source] : share.deductions) count(label, amount, source);
+    for (const auto& [label, amount, source, kind] : share.deductions) count(label, amount, source);
     count("eviction threshold", share.threshold.value, share.threshold.source);
     if (total <= share.capacity.value) return;
-    result_.misfits.push_back({fmt::format("reserve {} {}", name, total.count()),
-                               fmt::format("{}: {} exceeds the capacity of {}; reserve less", name,
-                                           terms, format_rounded(name, share.capacity.value))});
+    result_.excess_settings.push_back(
+        {fmt::format("reserve {} {}", name, total.count()),
+         fmt::format("{}: {} exceeds the capacity of {}; reserve less", name, terms,
+                     format_rounded(name, share.capacity.value))});
   }
 
   void take_explicit(const std::string& name, const Sourced<Amount>& given, Share& share) {
@@ -180,10 +182,11 @@ class Divider {
       most = {cap.value, fmt::format("the administrator's cap ({})", cap.source)};
     }
     if (given.value > most.value) {
-      result_.misfits.push_back({fmt::format("{} {}", name, given.value.count()),
-                                 fmt::format("{}: allocatable {} {} exceeds {} of {}; ask for less",
-                                             given.source, name, format_amount(name, given.value),
-                                             most.source, format_amount(name, most.value))});
+      result_.excess_settings.push_back(
+          {fmt::format("{} {}", name, given.value.count()),
+           fmt::format("{}: allocatable {} {} exceeds {} of {}; ask for less", given.source, name,
+                       format_amount(name, given.value), most.source,
+                       format_amount(name, most.value))});
     }
     const Amount allocatable = std::min(given.value, most.value);
     // Below about 1.25% of overshoot the kernel does not slow an allocating process.
@@ -231,4 +234,4 @@ Allocation allocate(const Policy& policy, const Capacity& capacity) {
   return Divider(policy, capacity).divide();
 }
 
-}  // namespace allot
+}  // namespace allot::inline resources

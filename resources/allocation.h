@@ -6,7 +6,7 @@
 
 #include "resources/policy.h"
 
-namespace allot {
+namespace allot::inline resources {
 
 // What the machine offers.
 struct Capacity {
@@ -28,6 +28,7 @@ struct Deduction {
   std::string name;
   Amount amount;
   std::string source;
+  SourceKind kind = SourceKind::kOther;
 };
 
 inline constexpr const char* kSystemReserved = "system-reserved";
@@ -46,7 +47,7 @@ struct Share {
 };
 
 // A setting that asks for more than there is.
-struct Misfit {
+struct ExcessSetting {
   std::string demand;  // what is asked for, whoever asks
   std::string message;
 };
@@ -57,7 +58,7 @@ struct Allocation {
   Thresholds eviction_hard;  // with the preset's filled in and those that are off left out
   CpuSet workload_cpus;      // empty unless CPUs are reserved
   // New settings with any are refused; under accepted ones, the shares are clamped.
-  std::vector<Misfit> misfits;
+  std::vector<ExcessSetting> excess_settings;
 
   Resources capacity() const;
   Resources allocatable() const;
@@ -65,4 +66,4 @@ struct Allocation {
 
 Allocation allocate(const Policy& policy, const Capacity& capacity);
 
-}  // namespace allot
+}  // namespace allot::inline resources

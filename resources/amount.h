@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <limits>
 
-namespace allot {
+namespace allot::inline resources {
 
 // How much of a resource, in its own unit: millicores for cpu, otherwise bytes or a count.
 // It is never negative and never wraps. "Unknown" is an empty std::optional<Amount>.
@@ -48,6 +48,9 @@ class Amount {
   std::int64_t count_ = 0;
 };
 
+// How far apart two amounts are, whichever is larger.
+constexpr Amount distance(Amount left, Amount right) { return (left - right) + (right - left); }
+
 // NOLINTBEGIN(google-runtime-int): the language fixes a literal's type.
 constexpr Amount operator""_KiB(unsigned long long count) {
   return Amount{static_cast<std::int64_t>(count << 10U)};
@@ -60,4 +63,4 @@ constexpr Amount operator""_mcpu(unsigned long long count) {
 constexpr Amount operator""_cpus(unsigned long long count) { return operator""_mcpu(count * 1000); }
 // NOLINTEND(google-runtime-int)
 
-}  // namespace allot
+}  // namespace allot::inline resources

@@ -2,10 +2,10 @@
 
 #include <bitset>
 
-#include "errors/error.h"
-#include "text/words.h"
+#include "lib/errors/error.h"
+#include "lib/text/strings.h"
 
-namespace allot {
+namespace allot::inline resources {
 
 CpuSet parse_cpu_set(std::string_view text) {
   constexpr int kMostCpus = 8192;  // the kernel's largest NR_CPUS
@@ -52,4 +52,4 @@ CpuSet without(const CpuSet& all, const CpuSet& taken) {
   return rest;
 }
 
-}  // namespace allot
+}  // namespace allot::inline resources

@@ -6,7 +6,7 @@
 
 #include "resources/amount.h"
 
-namespace allot {
+namespace allot::inline resources {
 
 // CPU numbers.
 using CpuSet = std::set<int>;
@@ -22,4 +22,4 @@ inline Amount cpu_amount(const CpuSet& cpus) {
   return (1_cpus).scaled(static_cast<std::int64_t>(cpus.size()), 1);
 }
 
-}  // namespace allot
+}  // namespace allot::inline resources

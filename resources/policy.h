@@ -8,13 +8,17 @@
 #include "resources/resource.h"
 #include "resources/threshold.h"
 
-namespace allot {
+namespace allot::inline resources {
+
+// An override is a value from `allot set`.
+enum class SourceKind { kOther, kOverride };
 
 // A value, and where it came from: "config.yaml:4", "--reserved", "preset general".
 template <typename Value>
 struct Sourced {
   Value value{};
-  std::string source{};
+  std::string source{};  // only for showing to users
+  SourceKind kind = SourceKind::kOther;
 };
 
 using SourcedResources = std::map<std::string, Sourced<Amount>>;
@@ -37,4 +41,4 @@ struct Policy {
   bool subtract_kernel_usage = false;
 };
 
-}  // namespace allot
+}  // namespace allot::inline resources

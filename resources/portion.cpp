@@ -5,7 +5,7 @@
 #include "resources/resource.h"
 #include "resources/threshold.h"
 
-namespace allot {
+namespace allot::inline resources {
 namespace {
 
 constexpr std::int64_t kWhole = 1'000'000;
@@ -26,4 +26,4 @@ Amount Portion::of(Amount whole) const {
   return millionths_ == 0 ? amount_ : whole.scaled(millionths_, kWhole);
 }
 
-}  // namespace allot
+}  // namespace allot::inline resources

@@ -4,7 +4,7 @@
 
 #include "resources/amount.h"
 
-namespace allot {
+namespace allot::inline resources {
 
 // An amount, or a percentage of some whole.
 class Portion {
@@ -20,4 +20,4 @@ class Portion {
   std::int64_t millionths_ = 0;
 };
 
-}  // namespace allot
+}  // namespace allot::inline resources

@@ -4,10 +4,10 @@
 #include <initializer_list>
 #include <vector>
 
-#include "errors/error.h"
+#include "lib/errors/error.h"
 #include "resources/threshold.h"
 
-namespace allot {
+namespace allot::inline resources {
 namespace {
 
 struct Tier {
@@ -101,4 +101,4 @@ const Preset& find_preset(std::string_view name) {
   throw bad_input("unknown preset {}; {}", quote(name), did_you_mean(name, names));
 }
 
-}  // namespace allot
+}  // namespace allot::inline resources

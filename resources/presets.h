@@ -5,7 +5,7 @@
 
 #include "resources/resource.h"
 
-namespace allot {
+namespace allot::inline resources {
 
 inline constexpr Amount kDefaultMaxPods{110};
 
@@ -24,4 +24,4 @@ struct Preset {
 // Refuses an unknown name, with the nearest match.
 const Preset& find_preset(std::string_view name);
 
-}  // namespace allot
+}  // namespace allot::inline resources

@@ -5,10 +5,10 @@
 #include <cctype>
 #include <optional>
 
-#include "errors/error.h"
-#include "text/words.h"
+#include "lib/errors/error.h"
+#include "lib/text/strings.h"
 
-namespace allot {
+namespace allot::inline resources {
 namespace {
 
 constexpr std::size_t kLongestQuantity = 64;
@@ -108,4 +108,4 @@ std::string format_binary(Amount amount) {
   return fmt::format("{}{}", count, kBinary.at(suffix));
 }
 
-}  // namespace allot
+}  // namespace allot::inline resources

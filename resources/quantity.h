@@ -7,7 +7,7 @@
 #include "resources/amount.h"
 
 // Kubernetes' quantity grammar: "500m", "1.5Gi", "1e3".
-namespace allot {
+namespace allot::inline resources {
 
 struct Quantity {
   Amount amount;       // rounded up
@@ -24,4 +24,4 @@ std::string format_decimal(Amount amount, int decimals);
 // The canonical form with a binary suffix.
 std::string format_binary(Amount amount);
 
-}  // namespace allot
+}  // namespace allot::inline resources

@@ -4,11 +4,11 @@
 #include <array>
 #include <cctype>
 
-#include "errors/error.h"
+#include "lib/errors/error.h"
+#include "lib/text/strings.h"
 #include "resources/quantity.h"
-#include "text/words.h"
 
-namespace allot {
+namespace allot::inline resources {
 namespace {
 
 constexpr std::string_view kHugepagesPrefix = "hugepages-";
@@ -144,4 +144,4 @@ void check_limits(const Resources& requests, const Resources& limits) {
   }
 }
 
-}  // namespace allot
+}  // namespace allot::inline resources

@@ -6,7 +6,7 @@
 
 #include "resources/amount.h"
 
-namespace allot {
+namespace allot::inline resources {
 
 inline constexpr const char* kCpu = "cpu";
 inline constexpr const char* kMemory = "memory";
@@ -45,4 +45,4 @@ std::string format_resources(const Resources& resources);
 // Refuses a limit that is below its request or that nothing could enforce.
 void check_limits(const Resources& requests, const Resources& limits);
 
-}  // namespace allot
+}  // namespace allot::inline resources

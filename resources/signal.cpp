@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 
-#include "errors/error.h"
+#include "lib/errors/error.h"
 #include "resources/resource.h"
 
-namespace allot {
+namespace allot::inline resources {
 
 std::vector<std::string> usual_signals() {
   std::vector<std::string> signals{kMemoryAvailable, kDiskAvailable, kInodesFree,  kPidAvailable,
@@ -30,4 +30,4 @@ std::string parse_signal_name(std::string_view text) {
   throw bad_input("unknown signal {}; {}", quote(text), did_you_mean(text, kSignals));
 }
 
-}  // namespace allot
+}  // namespace allot::inline resources

@@ -5,7 +5,7 @@
 #include <vector>
 
 // The names of the reasons to evict.
-namespace allot {
+namespace allot::inline resources {
 
 // Those that take a threshold, as in kubelet.
 inline constexpr const char* kMemoryAvailable = "memory.available";
@@ -28,4 +28,4 @@ bool is_counted(std::string_view signal);
 // One of kubelet's signals. Refuses an unknown one, with the nearest match.
 std::string parse_signal_name(std::string_view text);
 
-}  // namespace allot
+}  // namespace allot::inline resources

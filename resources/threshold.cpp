@@ -1,10 +1,10 @@
 #include "resources/threshold.h"
 
-#include "errors/error.h"
+#include "lib/errors/error.h"
+#include "lib/text/strings.h"
 #include "resources/resource.h"
-#include "text/words.h"
 
-namespace allot {
+namespace allot::inline resources {
 
 float parse_percentage(std::string_view text) {
   const float percent = to_number<float>(text.substr(0, text.size() - 1)).value_or(-1);
@@ -31,4 +31,4 @@ Amount Threshold::of(Amount capacity) const {
                                                     static_cast<double>(fraction_))};
 }
 
-}  // namespace allot
+}  // namespace allot::inline resources

@@ -7,7 +7,7 @@
 #include "resources/amount.h"
 #include "resources/signal.h"
 
-namespace allot {
+namespace allot::inline resources {
 
 // "12.5%" gives 12.5. Refuses anything outside 0% to 100%.
 float parse_percentage(std::string_view text);
@@ -28,4 +28,4 @@ class Threshold {
   float fraction_ = 0;  // a float32, as in kubelet; exact arithmetic misses its figures
 };
 
-}  // namespace allot
+}  // namespace allot::inline resources

@@ -7,10 +7,10 @@
 #include <cstring>
 #include <map>
 
+#include "lib/text/strings.h"
 #include "systemd/bus_message.h"
-#include "text/words.h"
 
-namespace allot {
+namespace allot::systemd {
 namespace {
 
 constexpr const char* kInterface = "org.freedesktop.systemd1.Manager";
@@ -23,11 +23,8 @@ using Fill = std::function<void(sd_bus_message*)>;
 
 class BusManager final : public ServiceManager {
  public:
-  BusManager(EventLoop& loop, std::string socket, uid_t owner, Action on_reloaded)
-      : loop_(loop),
-        socket_(std::move(socket)),
-        owner_(owner),
-        on_reloaded_(std::move(on_reloaded)) {}
+  BusManager(EventLoop& loop, std::string socket, uid_t owner)
+      : loop_(loop), socket_(std::move(socket)), owner_(owner) {}
 
   bool is_reloading() override {
     try {
@@ -64,6 +61,15 @@ class BusManager final : public ServiceManager {
   void stop(const std::string& unit, Done done) override {
     call("StopUnit", std::move(done),
          [&](sd_bus_message* message) { append(message, "ss", unit.c_str(), "replace"); });
+  }
+  void stop_user_unit(uid_t user, const std::string& unit, Done done) override {
+    // The connection lives until its one call has ended, and is closed outside its own callback.
+    const auto manager = std::make_shared<BusManager>(
+        loop_, fmt::format("/run/user/{}/systemd/private", user), user);
+    manager->stop(unit, [&loop = loop_, manager, done = std::move(done)](const Outcome& error) {
+      loop.post([manager] {});
+      done(error);
+    });
   }
   void kill(const std::string& unit, int signal, Done done) override {
     call("KillUnit", std::move(done),
@@ -108,7 +114,7 @@ class BusManager final : public ServiceManager {
     checked(sd_bus_new(&raw), kAction);
     Bus bus{raw, &sd_bus_close_unref};
     checked(sd_bus_set_fd(raw, socket.get(), socket.get()), kAction);
-    socket.release();
+    socket.disown();
     checked(sd_bus_add_filter(raw, nullptr, on_message, this), kAction);
     checked(sd_bus_start(raw), kAction);
     checked(sd_bus_attach_event(raw, loop_.handle(), SD_EVENT_PRIORITY_NORMAL), kAction);
@@ -188,7 +194,7 @@ class BusManager final : public ServiceManager {
       int active = 0;
       checked(sd_bus_message_read(message, "b", &active), "Reloading");
       reloading_ = active != 0;
-      if (!reloading_) on_reloaded_();
+      if (!reloading_) on_reloaded();
     } else if (sd_bus_message_is_signal(message, "org.freedesktop.DBus.Local", "Disconnected") >
                0) {
       bus_.reset();
@@ -196,14 +202,14 @@ class BusManager final : public ServiceManager {
       for (const auto& [job, done] : std::exchange(jobs_, {})) {
         done(failure("systemd restarted before the job ended; try again"));
       }
-      on_reloaded_();
+      on_reloaded();
     }
   }
 
   EventLoop& loop_;
   std::string socket_;
   uid_t owner_;
-  Action on_reloaded_;
+
   bool reloading_ = false;
   std::optional<int> version_;
   std::map<std::uint64_t, Pending> calls_;
@@ -213,13 +219,8 @@ class BusManager final : public ServiceManager {
 
 }  // namespace
 
-std::unique_ptr<ServiceManager> connect_system_manager(EventLoop& loop, Action on_reloaded) {
-  return std::make_unique<BusManager>(loop, "/run/systemd/private", 0, std::move(on_reloaded));
+std::unique_ptr<ServiceManager> connect_system_manager(EventLoop& loop) {
+  return std::make_unique<BusManager>(loop, "/run/systemd/private", 0);
 }
 
-std::unique_ptr<ServiceManager> connect_user_manager(EventLoop& loop, uid_t uid) {
-  return std::make_unique<BusManager>(loop, fmt::format("/run/user/{}/systemd/private", uid), uid,
-                                      [] {});
-}
-
-}  // namespace allot
+}  // namespace allot::systemd

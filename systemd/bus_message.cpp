@@ -4,9 +4,9 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
-#include "systemd/event_loop.h"
+#include "lib/event/event_loop.h"
 
-namespace allot {
+namespace allot::systemd {
 namespace {
 
 class Writer {
@@ -47,14 +47,14 @@ class Writer {
     if (which == Property::kAllowedCpus) {
       std::vector<std::uint8_t> mask(limit.cpus.empty() ? 0 : *limit.cpus.rbegin() / 8 + 1);
       for (const int cpu : limit.cpus) mask[cpu / 8] |= 1U << (cpu % 8U);
-      property(info(which).bus_name, "ay", [&] {
+      property(property_info(which).bus_name, "ay", [&] {
         check(sd_bus_message_append_array(message_, 'y', mask.data(), mask.size()));
       });
       return;
     }
     // A quota travels as microseconds of CPU time per second.
     const Amount amount = limit.amount.scaled(which == Property::kCpuQuota ? 1000 : 1, 1);
-    add("(sv)", info(which).bus_name, "t",
+    add("(sv)", property_info(which).bus_name, "t",
         amount.is_unlimited() ? UINT64_MAX : static_cast<std::uint64_t>(amount.count()));
   }
 
@@ -66,14 +66,14 @@ class Writer {
       text_property("User", std::to_string(command.uid));
       text_property("Group", std::to_string(command.gid));
     }
-    if (const auto& guest = command.guest) {
-      if (guest->user.empty()) {
+    if (const auto& sandbox = command.sandbox) {
+      if (sandbox->user.empty()) {
         add("(sv)", "DynamicUser", "b", 1);
       } else {
-        text_property("User", guest->user);
+        text_property("User", sandbox->user);
       }
       for (const char* place : {"/tmp", "/var/tmp"}) {
-        add("(sv)", "BindPaths", "a(ssbt)", 1, guest->temporary.c_str(), place, 0,
+        add("(sv)", "BindPaths", "a(ssbt)", 1, sandbox->temporary.c_str(), place, 0,
             std::uint64_t{0});
       }
     }
@@ -104,7 +104,7 @@ class Writer {
 void append_limits(sd_bus_message* message, const Limits& limits) {
   // systemd lists drop-ins as it writes them, and wants a daemon-reload unless that list is sorted.
   std::map<std::string_view, Property> by_name;
-  for (const auto& [property, limit] : limits) by_name[info(property).name] = property;
+  for (const auto& [property, limit] : limits) by_name[property_info(property).name] = property;
   Writer out{message};
   out.nest('a', "(sv)", [&] {
     for (const auto& [name, property] : by_name) out.limit(property, limits.at(property));
@@ -129,4 +129,4 @@ void append_transient_unit(sd_bus_message* message, const TransientUnit& unit) {
   out.add("a(sa(sv))", 0);
 }
 
-}  // namespace allot
+}  // namespace allot::systemd

@@ -5,7 +5,7 @@
 struct sd_bus_message;
 
 // Writes allot's types as the arguments of systemd's D-Bus methods.
-namespace allot {
+namespace allot::systemd {
 
 // a(sv)
 void append_limits(sd_bus_message* message, const Limits& limits);
@@ -13,4 +13,4 @@ void append_limits(sd_bus_message* message, const Limits& limits);
 // a(sv)a(sa(sv))
 void append_transient_unit(sd_bus_message* message, const TransientUnit& unit);
 
-}  // namespace allot
+}  // namespace allot::systemd

@@ -5,10 +5,10 @@
 #include <array>
 #include <cmath>
 
-#include "errors/error.h"
-#include "text/words.h"
+#include "lib/errors/error.h"
+#include "lib/text/strings.h"
 
-namespace allot {
+namespace allot::systemd {
 namespace {
 
 // In the order of the enumeration.
@@ -68,7 +68,7 @@ std::optional<Amount> parse_scalar(Property property, std::string_view text, con
 
 std::span<const PropertyInfo> all_properties() { return kProperties; }
 
-const PropertyInfo& info(Property property) {
+const PropertyInfo& property_info(Property property) {
   return kProperties.at(static_cast<std::size_t>(property));
 }
 
@@ -133,4 +133,4 @@ std::string format_limit(Property property, const Limit& limit) {
   return cpu && limit.amount.is_zero() ? "idle" : std::to_string(limit.amount.count());
 }
 
-}  // namespace allot
+}  // namespace allot::systemd

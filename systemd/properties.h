@@ -9,7 +9,7 @@
 #include "resources/cpu_set.h"
 
 // The resource-control properties of a unit that allot sets.
-namespace allot {
+namespace allot::systemd {
 
 enum class Property {
   kMemoryMax,
@@ -40,7 +40,7 @@ struct PropertyInfo {
 };
 
 std::span<const PropertyInfo> all_properties();
-const PropertyInfo& info(Property property);
+const PropertyInfo& property_info(Property property);
 std::optional<Property> find_property(std::string_view name);
 
 // What the property is when nobody sets it. Every other value is stricter.
@@ -63,4 +63,4 @@ struct Totals {
 std::optional<Limit> parse_limit(Property property, std::string_view text, const Totals& totals);
 std::string format_limit(Property property, const Limit& limit);
 
-}  // namespace allot
+}  // namespace allot::systemd

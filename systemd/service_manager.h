@@ -2,18 +2,12 @@
 
 #include <sys/types.h>
 
-#include <functional>
-#include <optional>
-#include <string>
 #include <vector>
 
-#include "errors/error.h"
+#include "lib/errors/error.h"
 #include "systemd/properties.h"
 
-namespace allot {
-
-using Outcome = std::optional<Error>;
-using Done = std::function<void(const Outcome&)>;
+namespace allot::systemd {
 
 struct ServiceCommand {
   std::string executable;
@@ -25,11 +19,11 @@ struct ServiceCommand {
   int oom_score_adjust = 0;
 
   // For a command from elsewhere, in place of the ids.
-  struct Guest {
+  struct Sandbox {
     std::string user;         // "" for a throwaway one, to whom the system is read-only
     std::string temporary{};  // the folder that it sees as /tmp
   };
-  std::optional<Guest> guest{};
+  std::optional<Sandbox> sandbox{};
 };
 
 // A unit that systemd forgets when it ends: a service, or else a scope around `pid`.
@@ -48,7 +42,10 @@ class ServiceManager {
  public:
   virtual ~ServiceManager() = default;
 
-  // While it is, its generated files are incomplete.
+  // Runs after a daemon-reload or a daemon-reexec.
+  std::function<void()> on_reloaded = [] {};
+
+  // During a reload, systemd's generated files are incomplete.
   virtual bool is_reloading() = 0;
 
   // 252, say; nothing if it did not answer.
@@ -59,8 +56,10 @@ class ServiceManager {
   virtual void start_transient(const TransientUnit& unit, Done done) = 0;
   // A unit that is already gone counts as stopped.
   virtual void stop(const std::string& unit, Done done) = 0;
+  // The same for a unit of the manager that runs in user@UID.service.
+  virtual void stop_user_unit(uid_t user, const std::string& unit, Done done) = 0;
   virtual void kill(const std::string& unit, int signal, Done done) = 0;
   virtual void reload(Done done) = 0;
 };
 
-}  // namespace allot
+}  // namespace allot::systemd

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <array>
 
-#include "errors/error.h"
-#include "files/files.h"
-#include "text/words.h"
+#include "lib/errors/error.h"
+#include "lib/files/files.h"
+#include "lib/text/strings.h"
 
-namespace allot {
+namespace allot::systemd {
 namespace {
 
 // From systemd.unit(5); the first to hold a file of some name wins.
@@ -114,7 +114,7 @@ UnitFiles read_unit_files(const std::string& root, const std::string& unit,
 }
 
 std::string runtime_drop_in(const std::string& root, const std::string& unit, Property property) {
-  return fmt::format("{}/50-{}.conf", runtime_folder(root, unit), info(property).name);
+  return fmt::format("{}/50-{}.conf", runtime_folder(root, unit), property_info(property).name);
 }
 
 std::string transient_unit_file(const std::string& root, std::string_view unit) {
@@ -130,4 +130,4 @@ std::string slice_cgroup(std::string_view slice) {
   return fmt::format("{}/{}", path, slice);
 }
 
-}  // namespace allot
+}  // namespace allot::systemd

@@ -11,7 +11,7 @@
 
 // Reads unit files and drop-ins where systemd would. Asking systemd is no use here: a runtime
 // property hides whatever the files beneath it say.
-namespace allot {
+namespace allot::systemd {
 
 // The drop-in through which the generator brings the last limits back at boot.
 inline constexpr std::string_view kBootDropIn = "00-allot.conf";
@@ -37,4 +37,4 @@ std::string transient_unit_file(const std::string& root, std::string_view unit);
 // "a-b.slice" lives at "/a.slice/a-b.slice".
 std::string slice_cgroup(std::string_view slice);
 
-}  // namespace allot
+}  // namespace allot::systemd

@@ -1,14 +1,14 @@
 find_package(GTest REQUIRED)
 find_package(benchmark REQUIRED)
 
-add_library(fakes STATIC harness/fake_fleet.cpp harness/fake_node.cpp)
-target_link_libraries(fakes PUBLIC allot_agent allot_cluster)
+add_library(fakes STATIC harness/fake_fleet.cpp harness/simulated_node.cpp)
+target_link_libraries(fakes PUBLIC allot_agent_hub_client allot_cluster_fleet)
 
 file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS *_test.cpp)
-add_executable(unit_tests ${unit_tests})
-target_link_libraries(unit_tests fakes GTest::gmock_main)
+add_executable(unit_tests ${unit_tests} harness/fake_machine.cpp harness/fake_systemd.cpp harness/test_node.cpp)
+target_link_libraries(unit_tests fakes allot_agent allot_cli GTest::gmock_main)
 add_executable(store_tests cluster/store_suite.cpp)
-target_link_libraries(store_tests allot_cluster GTest::gmock)
+target_link_libraries(store_tests allot_cluster_store GTest::gmock)
 # Tests compile three times faster unoptimised.
 set_property(TARGET unit_tests store_tests APPEND PROPERTY COMPILE_OPTIONS -O0 -U_FORTIFY_SOURCE)
 
@@ -25,13 +25,12 @@ target_compile_options(hog PRIVATE -fno-sanitize=all)
 target_link_options(hog PRIVATE -static -fno-sanitize=all)
 
 add_executable(decision_bench bench/decision.cpp)
-target_link_libraries(decision_bench allot_agent benchmark::benchmark_main)
+target_link_libraries(decision_bench allot_agent_eviction benchmark::benchmark_main)
 
 # Only the sources that parse, so that CI need not compile the rest a second time.
 if(ALLOT_FUZZ)
-  file(GLOB parsers CONFIGURE_DEPENDS fuzz/*.cpp ../cluster/documents/*.cpp ../cluster/plan/*.cpp
-       ../cluster/rebalance/*.cpp)
-  add_executable(fuzz ${parsers} ../agent/outer/figures.cpp ../agent/workloads/booking.cpp
+  file(GLOB parsers CONFIGURE_DEPENDS fuzz/*.cpp)
+  add_executable(fuzz ${parsers} ../agent/workloads/requests.cpp ../cluster/quota/quota_reply.cpp
                  ../reporters/kubernetes/kubeconfig.cpp ../systemd/properties.cpp ../systemd/unit_files.cpp)
-  target_link_libraries(fuzz allot_cgroups allot_settings allot_tls -fsanitize=fuzzer)
+  target_link_libraries(fuzz allot_cgroups allot_cluster_manifests -fsanitize=fuzzer)
 endif()

@@ -1,10 +1,10 @@
 #include "agent/enforcement/boot_limits.h"
 
-#include "errors/error.h"
-#include "files/files.h"
+#include "lib/errors/error.h"
+#include "lib/files/files.h"
 #include "systemd/unit_files.h"
 
-namespace allot {
+namespace allot::agent {
 
 BootLimits::BootLimits(const std::string& root, const std::string& state_dir)
     : folder_(root + "/etc/allot/last-limits"),
@@ -16,10 +16,10 @@ SliceLimits BootLimits::load() const {
     if (!name.ends_with(".slice")) continue;
     const std::string text = read_file(fmt::format("{}/{}", folder_, name));
     if (!text.starts_with(header_)) continue;
-    Limits& limits = saved[slice_cgroup(name)];
-    for (const auto& [key, value] : parse_unit_file(text)) {
-      const auto property = find_property(key);
-      const auto limit = property ? parse_limit(*property, value, {}) : std::nullopt;
+    Limits& limits = saved[systemd::slice_cgroup(name)];
+    for (const auto& [key, value] : systemd::parse_unit_file(text)) {
+      const auto property = systemd::find_property(key);
+      const auto limit = property ? systemd::parse_limit(*property, value, {}) : std::nullopt;
       if (limit) limits[*property] = *limit;
     }
   }
@@ -38,11 +38,11 @@ void BootLimits::save(const SliceLimits& limits) const {
     if (before.contains(cgroup) && before.at(cgroup) == properties) continue;
     std::string text = header_ + "[Slice]\n";
     for (const auto& [property, limit] : properties) {
-      text += fmt::format("{}={}\n", info(property).name, format_limit(property, limit));
+      text += fmt::format("{}={}\n", property_info(property).name, format_limit(property, limit));
     }
     make_folder(folder_);
     replace_file(path(cgroup), text, Survives::kPowerCut);
   }
 }
 
-}  // namespace allot
+}  // namespace allot::agent

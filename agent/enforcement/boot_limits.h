@@ -4,7 +4,7 @@
 
 #include "agent/enforcement/slice_limits.h"
 
-namespace allot {
+namespace allot::agent {
 
 // The last limits, one file a slice, from which the generator makes drop-ins at boot and at each
 // daemon-reload. systemd never reads these files, so changing one needs no daemon-reload. They are
@@ -23,4 +23,4 @@ class BootLimits {
   std::string header_;
 };
 
-}  // namespace allot
+}  // namespace allot::agent

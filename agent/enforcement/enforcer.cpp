@@ -1,22 +1,35 @@
 #include "agent/enforcement/enforcer.h"
 
-#include "agent/workloads/roster.h"
-#include "files/files.h"
-#include "systemd/journal.h"
+#include <sys/inotify.h>
 
-namespace allot {
+#include "agent/workloads/workload_lister.h"
+#include "lib/files/files.h"
+#include "lib/log/log.h"
+
+namespace allot::agent {
 namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int kOldestSystemd = 252;
+// Gives PID 1 time for other work between the steps of a shrink, and after a reload.
+constexpr Duration kBetweenSteps = 200ms;
+// Slows down a fight with something else that keeps rewriting a limit.
+constexpr Duration kAfterCgroupWrite = 500ms;
+constexpr Duration kAfterNoAnswer = 2s;
 
 std::string unit_of(const std::string& cgroup) { return std::string(name_of(cgroup)); }
 
-// What was wanted before and is no longer goes back to the administrator's value.
-Limits targets_for(const UnitState& unit, const Limits& wanted) {
+// The stricter of the planned value and the administrator's, for each property that allot sets or
+// has set. So one that is no longer planned goes back to the administrator's value.
+Limits targets_for(const UnitState& unit, const Limits& planned) {
   Limits targets;
   for (const auto& [property, record] : unit.records) {
-    const Limit ours = value_or_unset(wanted, property);
-    if (!record.held && !wanted.contains(property)) continue;
-    const bool as_given = property == Property::kMemoryMax && wanted.contains(property);
-    targets[property] = as_given ? ours : stricter(property, ours, unit.administrators(property));
+    const Limit ours = value_or_unset(planned, property);
+    if (!record.managed && !planned.contains(property)) continue;
+    const bool as_planned = property == Property::kMemoryMax && planned.contains(property);
+    targets[property] =
+        as_planned ? ours : stricter(property, ours, unit.administrator_limit(property));
   }
   return targets;
 }
@@ -26,104 +39,170 @@ bool kernel_holds(const UnitState& unit, Property property, const Limit& target)
   if (shown != unit.kernel.end()) {
     return equivalent(property, shown->second, as_in_kernel(property, target));
   }
-  // A kernel without swap accounting has no such file; an idle slice shows no weight.
+  // The cgroup has no file for a controller that is not enabled, or for swap without accounting.
   return target == unset(property) || property == Property::kMemorySwapMax;
 }
 
-// These move with the workloads, while the others draw the line.
-bool is_passing(Property property) {
+// These two change as workloads come and go. The others change only with the settings.
+bool follows_workloads(Property property) {
   return property == Property::kMemoryHigh || property == Property::kMemoryLow;
 }
 
-// A new drop-in that sorts before an older one leaves the unit marked NeedDaemonReload.
-bool disorders_drop_ins(const Limits& runtime, const Limits& changes) {
+// systemd marks a unit NeedDaemonReload if it gets a new drop-in that sorts before an older one.
+bool needs_daemon_reload(const Limits& runtime, const Limits& changes) {
   for (const auto& [added, limit] : changes) {
     for (const auto& [present, other] : runtime) {
-      if (!runtime.contains(added) && std::string_view(info(added).name) < info(present).name)
+      if (!runtime.contains(added) &&
+          std::string_view(property_info(added).name) < property_info(present).name)
         return true;
     }
   }
   return false;
 }
 
-Amount unreclaimable(const Machine& machine, const std::string& cgroup) {
-  Amount held = machine.cgroup(cgroup).memory_use().value_or(MemoryUse{}).usage;
-  for (const Workload& workload : Roster{machine, cgroup}.scan(Detail::kUsage)) {
-    held += workload.memory_pinned.value_or(Amount{});
+Amount unreclaimable(const cgroups::Machine& machine, const std::string& cgroup) {
+  Amount total = machine.cgroup(cgroup).memory_use().value_or(cgroups::MemoryUse{}).usage;
+  for (const Workload& workload : WorkloadLister{machine, cgroup}.scan(Detail::kUsage)) {
+    total += workload.memory_pinned.value_or(Amount{});
   }
-  return held;
+  return total;
 }
 
 std::string describe(const Limits& limits) {
   std::string text;
   for (const auto& [property, limit] : limits) {
-    text += fmt::format("{}{}={}", text.empty() ? "" : " ", info(property).name,
+    text += fmt::format("{}{}={}", text.empty() ? "" : " ", property_info(property).name,
                         format_limit(property, limit));
   }
   return text;
 }
 
+void log_change(Severity severity, const char* event, const std::string& cgroup,
+                const std::string& message) {
+  log(severity, message, {{"ALLOT_EVENT", event}, {"ALLOT_UNIT", unit_of(cgroup)}});
+}
+
 }  // namespace
 
-Enforcer::Enforcer(EventLoop& loop, ServiceManager& manager, Ledger& ledger, Worker& disk,
-                   const Machine& machine, const std::string& state_dir, Action on_settled)
-    : loop_(loop),
-      manager_(manager),
-      ledger_(ledger),
+Enforcer::Enforcer(EventLoop& loop, const Host& host, systemd::ServiceManager& systemd,
+                   PropertyCheckpoint& checkpoint, BackgroundThread& disk,
+                   const std::string& state_dir, Timer& next_pass)
+    : machine_(host.machine),
+      can_enforce_(!host.inability()),
+      systemd_(systemd),
+      checkpoint_(checkpoint),
       disk_(disk),
-      root_(machine.path("")),
-      boot_limits_(root_, state_dir),
-      on_settled_(std::move(on_settled)) {
-  // After a reboot the ledger is empty, yet the limits that the generator brought back are allot's.
-  for (const auto& [cgroup, limits] : boot_limits_.load()) {
+      boot_limits_(machine_.path(""), state_dir),
+      next_pass_(next_pass),
+      limit_writes_(loop, IN_CLOSE_WRITE, [this](std::string_view file) {
+        if (std::ranges::count(systemd::all_properties(), file,
+                               &systemd::PropertyInfo::kernel_file) == 0)
+          return;
+        next_pass_.fire_within(kAfterCgroupWrite);
+      }) {
+  systemd.on_reloaded = [this] { next_pass_.fire_within(kBetweenSteps); };
+  // After a reboot the checkpoint is empty, but the limits that the generator brought back are
+  // allot's, and must not be taken for the administrator's.
+  for (const auto& [cgroup, limits] : can_enforce_ ? boot_limits_.load() : SliceLimits{}) {
     for (const auto& [property, limit] : limits) {
-      Record& record = ledger_.units()[cgroup].records[property];
-      if (!std::exchange(record.held, true)) record.accounted = limit;
+      PropertyRecord& record = checkpoint_.units()[cgroup].records[property];
+      if (!std::exchange(record.managed, true)) record.accounted = limit;
     }
   }
 }
 
-std::optional<Shortfall> Enforcer::apply(const SliceLimits& wanted, const std::string& slice) {
-  std::optional<Shortfall> shortfall;
+std::optional<ConditionReason> Enforcer::check_systemd_version() {
+  if (systemd_version_ >= kOldestSystemd) return std::nullopt;
+  if (systemd_version_) {
+    return {
+        {reasons::kSystemdTooOld, fmt::format("enforcing needs systemd {} or later, and this is {}",
+                                              kOldestSystemd, *systemd_version_)}};
+  }
+  if (!std::exchange(is_asking_version_, true)) {
+    systemd_.ask_version([this](std::optional<int> version) {
+      is_asking_version_ = false;
+      systemd_version_ = version;
+      next_pass_.fire_within(version ? 0s : kAfterNoAnswer);
+    });
+  }
+  return {{reasons::kApplying, "waiting for systemd to answer"}};
+}
+
+bool Enforcer::inspect_units(const Settings& settings, const Allocation& allocation) {
+  const std::string slice = systemd::slice_cgroup(settings.workload_slice.value);
+  bool lowers_slice = false;
+  checkpoint_.inspect(kSystemCgroup);
+  // The weight of system.slice has no bearing on which units are read.
+  for (const auto& [cgroup, goal] : goal_limits(settings, allocation, {})) {
+    UnitState& unit = cgroup == slice || cgroup == kSystemCgroup ? checkpoint_.units()[cgroup]
+                                                                 : checkpoint_.inspect(cgroup);
+    if (!is_above_goal(unit, goal, cgroup == slice, allocation)) continue;
+    // A new cgroup has no memory files yet, and nothing is charged to it.
+    unit.memory = machine_.cgroup(cgroup).memory_use().value_or(cgroups::MemoryUse{});
+    lowers_slice |= cgroup == slice;
+  }
+  return lowers_slice;
+}
+
+std::optional<ConditionReason> Enforcer::apply(const EnforcementPlan& plan) {
+  has_more_steps_ = plan.more_steps;
+  if (has_more_steps_) next_pass_.fire_within(kBetweenSteps);
+  std::optional<ConditionReason> problem;
   SliceLimits targets;
-  for (const auto& [cgroup, limits] : wanted) {
-    const UnitState& unit = ledger_.units().at(cgroup);
-    // Starting the slice starts its parents.
-    if (!unit.exists && !(slice + "/").starts_with(cgroup + "/")) {
-      shortfall = {"CgroupMissing", fmt::format("there is no cgroup {}; start {}, or correct the "
-                                                "setting that names it",
-                                                cgroup, unit_of(cgroup))};
+  for (const auto& [cgroup, limits] : plan.limits) {
+    UnitState& unit = checkpoint_.units().at(cgroup);
+    if (plan.memory.contains(cgroup)) unit.eviction_limit = plan.memory.at(cgroup).eviction_limit;
+    // allot starts only the workload slice, and systemd then starts that slice's parents.
+    if (!unit.exists && !(plan.slice + "/").starts_with(cgroup + "/")) {
+      problem = {
+          reasons::kCgroupMissing,
+          fmt::format("there is no cgroup {}; start {}, or correct the setting that names it",
+                      cgroup, unit_of(cgroup))};
       continue;
     }
+    limit_writes_.add(machine_.cgroup(cgroup).folder());
     targets[cgroup] = targets_for(unit, limits);
-    auto problem = apply_unit(cgroup, targets[cgroup], cgroup == slice && !unit.exists);
-    if (problem && !shortfall) shortfall = std::move(problem);
+    auto own = apply_unit(cgroup, targets[cgroup], cgroup == plan.slice && !unit.exists);
+    if (!problem) problem = std::move(own);
   }
-  persist(targets);
-  for (const auto& [cgroup, unit] : ledger_.units()) {
-    if (!wanted.contains(cgroup) && unit.is_held() &&
-        tried_.emplace("-" + cgroup, Limits{}).second) {
-      release(cgroup);
-    }
+  save_boot_limits(targets);
+  for (const auto& [cgroup, unit] : checkpoint_.units()) {
+    const bool is_dropped = !plan.limits.contains(cgroup) && unit.is_managed();
+    if (is_dropped && tried_restoring_.insert(cgroup).second) restore(cgroup);
   }
-  ledger_.save();
-  if (!shortfall && unsaved_) return Shortfall{"NotSaved", *unsaved_};
-  return shortfall;
+  checkpoint_.save();
+  if (!problem && save_error_) return {{reasons::kNotSaved, *save_error_}};
+  return problem;
 }
 
-std::optional<Shortfall> Enforcer::apply_unit(const std::string& cgroup, const Limits& targets,
-                                              bool start) {
-  UnitState& unit = ledger_.units().at(cgroup);
+SliceLimits Enforcer::read_back(const EnforcementPlan& plan) {
+  SliceLimits shown;
+  for (const auto& [cgroup, limits] : plan.limits) {
+    for (const auto& [property, limit] : checkpoint_.units().at(cgroup).kernel) {
+      if (limits.contains(property)) shown[cgroup][property] = limit;
+    }
+  }
+  return shown;
+}
+
+void Enforcer::allow_retry() {
+  tried_.clear();
+  tried_restoring_.clear();
+}
+
+std::optional<ConditionReason> Enforcer::apply_unit(const std::string& cgroup,
+                                                    const Limits& targets, bool start) {
+  UnitState& unit = checkpoint_.units().at(cgroup);
   Limits changes;
-  Limits missing;
+  Limits missing;  // those of the changes that the kernel does not hold
   for (const auto& [property, target] : targets) {
-    unit.records[property].held = true;
+    unit.records[property].managed = true;
     const auto runtime = unit.files.runtime.find(property);
     if (!kernel_holds(unit, property, target)) {
       missing[property] = changes[property] = target;
     } else if (runtime == unit.files.runtime.end() ||
                !equivalent(property, runtime->second, target)) {
-      changes[property] = target;  // or the next daemon-reload would undo it
+      changes[property] = target;  // Without its drop-in, the next daemon-reload would undo it.
     }
   }
   if (changes.empty() && !start) {
@@ -131,70 +210,66 @@ std::optional<Shortfall> Enforcer::apply_unit(const std::string& cgroup, const L
     tried_.erase(cgroup);
     return std::nullopt;
   }
+  const std::string name = unit_of(cgroup);
   if (const auto tried = tried_.find(cgroup); tried != tried_.end() && tried->second == changes) {
-    if (refusal_) return Shortfall{"SystemdRefused", *refusal_};
-    return Shortfall{"NotInKernel", fmt::format("systemd took {} for {}, but the kernel does not "
-                                                "show it; run 'allot doctor'",
-                                                describe(changes), unit_of(cgroup))};
+    if (call_error_) return {{reasons::kSystemdRefused, *call_error_}};
+    return {
+        {reasons::kNotInKernel,
+         fmt::format("systemd took {} for {}, but the kernel does not show it; run 'allot doctor'",
+                     describe(changes), name)}};
   }
   if (!missing.empty() && confirmed_[cgroup] == targets) {
     ++repairs_;
-    log(Severity::kWarning,
-        fmt::format("something else changed {}; repairing {}", unit_of(cgroup), describe(missing)),
-        {{"ALLOT_EVENT", "Repaired"}, {"ALLOT_UNIT", unit_of(cgroup)}});
+    log_change(Severity::kWarning, "Repaired", cgroup,
+               fmt::format("something else changed {}; repairing {}", name, describe(missing)));
   }
   confirmed_.erase(cgroup);
   tried_[cgroup] = changes;
-  // The limits come first, so that the slice never runs without them.
-  const bool disorders = disorders_drop_ins(unit.files.runtime, changes);
-  write(cgroup, changes, [this, cgroup, start, disorders](const Outcome& error) {
-    if (start && !error) manager_.start(unit_of(cgroup), counted());
-    if (disorders && !error) manager_.reload([](const Outcome& /*error*/) {});
+  // The limits are set before the slice is started, so that it never runs without them.
+  const bool reloads = needs_daemon_reload(unit.files.runtime, changes);
+  set_properties(cgroup, changes, [this, name, start, reloads](const Outcome& error) {
+    if (start && !error) systemd_.start(name, track());
+    if (reloads && !error) systemd_.reload([](const Outcome& /*error*/) {});
   });
-  if (std::ranges::all_of(missing, [](const auto& entry) { return is_passing(entry.first); })) {
+  if (std::ranges::all_of(missing, follows_workloads, &Limits::value_type::first))
     return std::nullopt;
-  }
-  return Shortfall{kApplying, fmt::format("setting {} on {}", describe(missing), unit_of(cgroup))};
+  return {{reasons::kApplying, fmt::format("setting {} on {}", describe(missing), name)}};
 }
 
-void Enforcer::write(const std::string& cgroup, const Limits& changes, const Done& then) {
-  // Recorded first, so that after a crash the new values are not taken for the administrator's.
+void Enforcer::set_properties(const std::string& cgroup, const Limits& changes, const Done& then) {
+  // The values are saved first, so that after a crash they are not taken for the administrator's.
+  UnitState& unit = checkpoint_.units()[cgroup];
   for (const auto& [property, limit] : changes) {
-    Record& record = ledger_.units()[cgroup].records[property];
-    const auto& runtime = ledger_.units()[cgroup].files.runtime;
-    if (record.pending && runtime.contains(property)) record.accounted = runtime.at(property);
+    PropertyRecord& record = unit.records[property];
+    if (record.pending && unit.files.runtime.contains(property))
+      record.accounted = unit.files.runtime.at(property);
     record.pending = limit;
   }
-  // A full run directory must not keep a tripwire in place.
-  if (changes.contains(Property::kMemoryHigh) && changes.size() == 1 &&
-      changes.at(Property::kMemoryHigh) ==
-          ledger_.units()[cgroup].administrators(Property::kMemoryHigh)) {
-    run_guarded([this] { ledger_.save(); });
-  } else {
-    ledger_.save();
-  }
-  if (changes.size() > changes.count(Property::kMemoryLow)) {
-    log(Severity::kInfo, fmt::format("setting {} on {}", describe(changes), unit_of(cgroup)),
-        {{"ALLOT_EVENT", "LimitsSet"}, {"ALLOT_UNIT", unit_of(cgroup)}});
-  }
-  manager_.set_limits(unit_of(cgroup), changes,
-                      counted([this, cgroup, changes, then](const Outcome& error) {
-                        for (const auto& [property, limit] : error ? Limits{} : changes) {
-                          Record& record = ledger_.units()[cgroup].records[property];
-                          record.accounted = std::exchange(record.pending, std::nullopt);
-                          record.has_drop_in = true;
-                        }
-                        ledger_.save();
-                        if (then) then(error);
-                      }));
+  // A tripwire is lifted even if that save fails, as it does when the run directory is full.
+  const Limits lift{{Property::kMemoryHigh, unit.administrator_limit(Property::kMemoryHigh)}};
+  changes == lift ? run_guarded([this] { checkpoint_.save(); }) : checkpoint_.save();
+  const bool is_routine = changes.size() == changes.count(Property::kMemoryLow);
+  log_change(is_routine ? Severity::kDebug : Severity::kInfo, "LimitsSet", cgroup,
+             fmt::format("setting {} on {}", describe(changes), unit_of(cgroup)));
+  const auto confirm = [this, cgroup, changes, then](const Outcome& error) {
+    for (const auto& [property, limit] : error ? Limits{} : changes) {
+      PropertyRecord& record = checkpoint_.units()[cgroup].records[property];
+      record.accounted = std::exchange(record.pending, std::nullopt);
+      record.has_drop_in = true;
+    }
+    checkpoint_.save();
+    if (then) then(error);
+  };
+  systemd_.set_limits(unit_of(cgroup), changes, track(confirm));
 }
 
-void Enforcer::release(const std::string& cgroup) {
-  UnitState& unit = ledger_.inspect(cgroup);
-  Record& ceiling = unit.records[Property::kMemoryMax];
-  const Amount theirs = prior_limit(Property::kMemoryMax, ceiling).amount;
-  if (ceiling.held && !theirs.is_unlimited() && theirs < unreclaimable(Machine{root_}, cgroup)) {
-    ceiling.foreign = value_or_unset(unit.kernel, Property::kMemoryMax);
+// Gives a unit the values that it had before allot set any.
+void Enforcer::restore(const std::string& cgroup) {
+  UnitState& unit = checkpoint_.inspect(cgroup);
+  PropertyRecord& max = unit.records[Property::kMemoryMax];
+  const Amount earlier_max = prior_limit(Property::kMemoryMax, max).amount;
+  if (max.managed && !earlier_max.is_unlimited() && earlier_max < unreclaimable(machine_, cgroup)) {
+    max.foreign = value_or_unset(unit.kernel, Property::kMemoryMax);
     log(Severity::kWarning,
         fmt::format("{} uses more than your own MemoryMax, which would kill; its present limit "
                     "stays until you set another, or reboot",
@@ -202,92 +277,79 @@ void Enforcer::release(const std::string& cgroup) {
   }
   Limits prior;
   for (const auto& [property, record] : unit.records) {
-    if (record.held) prior[property] = prior_limit(property, record);
+    if (record.managed) prior[property] = prior_limit(property, record);
   }
-  write(cgroup, prior, [this, cgroup](const Outcome& error) {
-    // A unit that is gone cannot be set, and only its drop-ins are left to remove.
-    if (error && ledger_.units()[cgroup].exists) return;
-    // After the worker has dropped the boot limits, or the reload would bring them back.
-    disk_.submit([this, cgroup, done = counted([this, cgroup](const Outcome&) {
-                                  forget(cgroup);
-                                })] { loop_.post([done] { done(std::nullopt); }); });
+  set_properties(cgroup, prior, [this, cgroup](const Outcome& error) {
+    // A unit that is gone cannot be set, but its drop-ins must still be removed.
+    if (error && checkpoint_.units()[cgroup].exists) return;
+    // This empty job waits until the disk thread has removed the unit's boot limits. Otherwise the
+    // daemon-reload that follows would bring them back.
+    disk_.run([] {}, track([this, cgroup](const Outcome& /*error*/) { remove_drop_ins(cgroup); }));
   });
 }
 
-void Enforcer::forget(const std::string& cgroup) {
-  for (const auto& [property, record] : ledger_.units()[cgroup].records) {
-    if (!record.held || record.foreign) continue;
-    const std::string drop_in = runtime_drop_in(root_, unit_of(cgroup), property);
+void Enforcer::remove_drop_ins(const std::string& cgroup) {
+  for (const auto& [property, record] : checkpoint_.units()[cgroup].records) {
+    if (!record.managed || record.foreign) continue;
+    const std::string drop_in =
+        systemd::runtime_drop_in(machine_.path(""), unit_of(cgroup), property);
     remove_if_present(drop_in);
     remove_if_present(parent_of(drop_in));
   }
-  ledger_.units().erase(cgroup);
+  checkpoint_.units().erase(cgroup);
   confirmed_.erase(cgroup);
-  tried_.erase("-" + cgroup);
-  ledger_.save();
-  log(Severity::kInfo, "released " + unit_of(cgroup),
-      {{"ALLOT_EVENT", "Released"}, {"ALLOT_UNIT", unit_of(cgroup)}});
-  manager_.reload(counted());
+  tried_restoring_.erase(cgroup);
+  checkpoint_.save();
+  log_change(Severity::kInfo, "Released", cgroup, "released " + unit_of(cgroup));
+  systemd_.reload(track());
 }
 
 void Enforcer::lift_tripwires() {
-  for (auto& [cgroup, unit] : ledger_.units()) {
-    if (!unit.records[Property::kMemoryHigh].held) continue;
-    bool inspected = false;
-    run_guarded([&, &path = cgroup] {
-      ledger_.inspect(path);
-      inspected = true;
-    });
-    const Limit theirs = unit.administrators(Property::kMemoryHigh);
-    if (!inspected || value_or_unset(unit.files.runtime, Property::kMemoryHigh) != theirs ||
+  for (auto& [cgroup, unit] : checkpoint_.units()) {
+    if (!can_enforce_ || !unit.records[Property::kMemoryHigh].managed) continue;
+    const Outcome unreadable = outcome_of([this, &path = cgroup] { checkpoint_.inspect(path); });
+    const Limit theirs = unit.administrator_limit(Property::kMemoryHigh);
+    if (unreadable || value_or_unset(unit.files.runtime, Property::kMemoryHigh) != theirs ||
         unit.records[Property::kMemoryHigh].pending) {
-      write(cgroup, {{Property::kMemoryHigh, theirs}}, nullptr);
+      set_properties(cgroup, {{Property::kMemoryHigh, theirs}}, nullptr);
     }
   }
 }
 
-void Enforcer::persist(const SliceLimits& targets) {
+void Enforcer::save_boot_limits(const SliceLimits& targets) {
   SliceLimits lasting;
   for (const auto& [cgroup, limits] : targets) {
     for (const auto& [property, limit] : limits) {
-      // Nobody watches a tripwire at boot. Nor may a ceiling on the system bind while it starts.
+      // Early in a boot no agent watches a tripwire, and a cap on system.slice could stop the boot.
       const bool caps_system =
           cgroup.starts_with(kSystemCgroup) && property != Property::kMemoryMin;
-      if (cgroup.ends_with(".slice") && !is_passing(property) && !caps_system &&
+      if (cgroup.ends_with(".slice") && !follows_workloads(property) && !caps_system &&
           limit != unset(property)) {
         lasting[cgroup][property] = limit;
       }
     }
   }
-  if (lasting == persisted_) return;
-  persisted_ = lasting;
-  disk_.submit(
-      [this, lasting] {
-        std::optional<std::string> problem;
-        try {
-          boot_limits_.save(lasting);
-        } catch (const Error& error) {
-          problem = fmt::format("the limits would not return after a reboot: {}", error.what());
-        }
-        loop_.post([this, problem] {
-          if (problem) persisted_.reset();
-          if (std::exchange(unsaved_, problem) != problem && !is_busy()) on_settled_();
-        });
-      },
-      "boot limits");
+  if (std::exchange(saved_for_boot_, lasting) == lasting) return;
+  const auto on_saved = [this](const Outcome& error) {
+    const auto before = std::exchange(save_error_, std::nullopt);
+    if (error) {
+      save_error_ = fmt::format("the limits would not return after a reboot: {}", error->what());
+      saved_for_boot_.reset();
+    }
+    if (save_error_ != before && !is_busy()) next_pass_.fire_within({});
+  };
+  disk_.run([files = boot_limits_, lasting] { files.save(lasting); }, on_saved, "boot limits");
 }
 
-Done Enforcer::counted(Done then) {
-  if (calls_++ == 0) refusal_.reset();
+Done Enforcer::track(Done then) {
+  if (calls_++ == 0) call_error_.reset();
   return [this, then = std::move(then)](const Outcome& error) {
-    if (error) refusal_ = error->what();
-    try {
-      if (then) then(error);
-    } catch (const Error& failed) {
-      refusal_ = failed.what();
-    }
-    if (--calls_ == 0) on_settled_();
+    if (error) call_error_ = error->what();
+    if (const Outcome later = then ? outcome_of([&] { then(error); }) : std::nullopt)
+      call_error_ = later->what();
+    // The next pass reads back what has been set.
+    if (--calls_ == 0) next_pass_.fire_within(has_more_steps_ ? kBetweenSteps : 0us);
   };
 }
 
-}  // namespace allot
+}  // namespace allot::agent

@@ -1,75 +1,79 @@
 #pragma once
 
-#include <optional>
-#include <set>
-#include <string>
-
 #include "agent/enforcement/boot_limits.h"
-#include "agent/enforcement/ledger.h"
-#include "systemd/event_loop.h"
+#include "agent/enforcement/plan.h"
+#include "agent/enforcement/prerequisites.h"
+#include "lib/event/folder_watch.h"
 #include "systemd/service_manager.h"
-#include "threads/worker.h"
 
-namespace allot {
+namespace allot::agent {
 
-// Why the kernel does not hold what it should.
-struct Shortfall {
-  std::string reason;
-  std::string message;
-};
-
-inline constexpr const char* kApplying = "Applying";
-inline constexpr const char* kShrinking = "Shrinking";
-inline constexpr const char* kKubeletRunning = "KubeletRunning";
-
-// Brings units' properties to what is wanted, obeying stricter ones of the administrator's, and
-// releases the units that are no longer wanted.
+// Applies a plan through systemd. A stricter value of the administrator's wins over the plan's, and
+// a unit that is no longer in the plan gets its earlier values back.
 class Enforcer {
  public:
-  // `on_settled` runs when the last call of a pass has ended; another pass then reads it back.
-  Enforcer(EventLoop& loop, ServiceManager& manager, Ledger& ledger, Worker& disk,
-           const Machine& machine, const std::string& state_dir, Action on_settled);
+  // It sets `next_pass` when systemd has finished a change, or something else has touched a limit.
+  Enforcer(EventLoop& loop, const Host& host, systemd::ServiceManager& systemd,
+           PropertyCheckpoint& checkpoint, BackgroundThread& disk, const std::string& state_dir,
+           Timer& next_pass);
 
-  // While it is, the units are changing, and inspecting them would mislead.
+  // Whether a change of its own is unfinished.
   bool is_busy() const { return calls_ > 0; }
+  // While this is true the units are changing, and must not be inspected.
+  bool is_waiting_for_systemd() { return is_busy() || (can_enforce_ && systemd_.is_reloading()); }
+  // Why this systemd cannot be used, or not yet. The first call asks it for its version.
+  std::optional<ConditionReason> check_systemd_version();
 
-  // One pass over units that have just been inspected. `slice` is started if it is not running.
-  // A MemoryMax is taken as given, since only the caller knows how low is safe.
-  std::optional<Shortfall> apply(const SliceLimits& wanted, const std::string& slice);
+  // Reads the units that a plan for these settings needs, but for the workload slice, which
+  // CapacityProvider has just read. Returns whether that slice's limits are being lowered.
+  bool inspect_units(const Settings& settings, const Allocation& allocation);
+  // Starts the changes that the plan needs, and the workload slice if it is not running. Returns
+  // why the plan is not in force yet. A MemoryMax is set as planned, since the plan alone knows how
+  // low is safe.
+  std::optional<ConditionReason> apply(const EnforcementPlan& plan);
+  // What the kernel showed for the plan's properties when the units were inspected.
+  SliceLimits read_back(const EnforcementPlan& plan);
 
-  // Lets the next pass repeat a change that did not take.
-  void allow_retry() { tried_.clear(); }
-
+  // Lets the next pass repeat a change that did not take effect.
+  void allow_retry();
   // Returns MemoryHigh to the administrator's value wherever allot has set it.
   void lift_tripwires();
 
-  // How often something else has loosened a limit.
-  std::uint64_t repairs() const { return repairs_; }
+  // How many times something else has loosened a limit.
+  std::uint32_t repairs() const { return repairs_; }
   // What systemd or the disk last refused, until a later attempt succeeds.
-  std::optional<std::string> refusal() const { return refusal_ ? refusal_ : unsaved_; }
+  std::optional<std::string> last_error() const { return call_error_ ? call_error_ : save_error_; }
 
  private:
-  std::optional<Shortfall> apply_unit(const std::string& cgroup, const Limits& targets, bool start);
-  void write(const std::string& cgroup, const Limits& changes, const Done& then);
-  void release(const std::string& cgroup);
-  void forget(const std::string& cgroup);
-  void persist(const SliceLimits& targets);
-  Done counted(Done then = nullptr);
+  std::optional<ConditionReason> apply_unit(const std::string& cgroup, const Limits& targets,
+                                            bool start);
+  void set_properties(const std::string& cgroup, const Limits& changes, const Done& then);
+  void restore(const std::string& cgroup);
+  void remove_drop_ins(const std::string& cgroup);
+  void save_boot_limits(const SliceLimits& targets);
+  // Counts a call as unfinished until the callback that it returns has run.
+  Done track(Done then = nullptr);
 
-  EventLoop& loop_;
-  ServiceManager& manager_;
-  Ledger& ledger_;
-  Worker& disk_;
-  std::string root_;
+  cgroups::Machine machine_;
+  bool can_enforce_;
+  systemd::ServiceManager& systemd_;
+  PropertyCheckpoint& checkpoint_;
+  BackgroundThread& disk_;
   BootLimits boot_limits_;
-  Action on_settled_;
+  Timer& next_pass_;
+  FolderWatch limit_writes_;
+
+  std::optional<int> systemd_version_;
+  bool is_asking_version_ = false;
   int calls_ = 0;
-  std::map<std::string, Limits> tried_;
-  SliceLimits confirmed_;
-  std::optional<SliceLimits> persisted_;
-  std::optional<std::string> refusal_;
-  std::optional<std::string> unsaved_;
-  std::uint64_t repairs_ = 0;
+  bool has_more_steps_ = false;
+  SliceLimits tried_;  // changes that were sent, and are not repeated until a retry
+  std::set<std::string> tried_restoring_;
+  SliceLimits confirmed_;  // targets that the kernel has been seen to hold
+  std::optional<SliceLimits> saved_for_boot_;
+  std::optional<std::string> call_error_;
+  std::optional<std::string> save_error_;
+  std::uint32_t repairs_ = 0;
 };
 
-}  // namespace allot
+}  // namespace allot::agent

@@ -3,7 +3,7 @@
 #include "agent/enforcement/shrink.h"
 #include "systemd/unit_files.h"
 
-namespace allot {
+namespace allot::agent {
 namespace {
 
 constexpr Amount kLightestWeight{1};
@@ -65,7 +65,7 @@ class Planner {
 
   // A figure of zero only closes admission, so it sets no quota and no task limit.
   void plan_workloads() {
-    const std::string cgroup = slice_cgroup(settings_.workload_slice.value);
+    const std::string cgroup = systemd::slice_cgroup(settings_.workload_slice.value);
     Limits& slice = limits_[cgroup];
     if (allocation_.shares.contains(kMemory)) {
       slice[Property::kMemoryMax] = {std::max(share(kMemory).limit, kLeastMemory)};
@@ -110,9 +110,9 @@ class Planner {
 
 }  // namespace
 
-SliceLimits plan_limits(const Settings& settings, const Allocation& allocation,
+SliceLimits goal_limits(const Settings& settings, const Allocation& allocation,
                         Amount system_weight) {
   return Planner{settings, allocation, system_weight}.plan();
 }
 
-}  // namespace allot
+}  // namespace allot::agent

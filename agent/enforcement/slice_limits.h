@@ -3,11 +3,11 @@
 #include <map>
 #include <string>
 
+#include "agent/config/settings.h"
+#include "agent/workloads/workload.h"
 #include "resources/allocation.h"
-#include "settings/settings.h"
-#include "systemd/properties.h"
 
-namespace allot {
+namespace allot::agent {
 
 inline constexpr const char* kSystemCgroup = "/system.slice";
 
@@ -19,7 +19,7 @@ using SliceLimits = std::map<std::string, Limits>;
 
 // The properties that hold workloads to an allocation, once they fit within it.
 // `system_weight` is system.slice's CPU weight, which stays as it is.
-SliceLimits plan_limits(const Settings& settings, const Allocation& allocation,
+SliceLimits goal_limits(const Settings& settings, const Allocation& allocation,
                         Amount system_weight);
 
-}  // namespace allot
+}  // namespace allot::agent

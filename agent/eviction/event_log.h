@@ -1,22 +1,21 @@
 #pragma once
 
-#include <deque>
-#include <map>
-#include <optional>
+#include "agent/eviction/eviction_policy.h"
+#include "agent/state/state_file.h"
 
-#include "api/state.pb.h"
-#include "threads/worker.h"
+namespace allot::agent {
 
-namespace allot {
+// An event with the decision's signal, readings, ranking and victim, if it has one.
+api::Event make_event(const EvictionDecision& decision, const char* type, WallTime time);
 
 // The latest events, kept in the state directory and copied to the journal.
 class EventLog {
  public:
-  EventLog(Worker& disk, const std::string& state_dir);
+  EventLog(BackgroundThread& disk, const std::string& state_dir);
 
-  void add(const v1::Event& event);
+  void add(const api::Event& event);
   // It reads as an EventList.
-  v1::PackedEvents list() const;
+  api::PackedEvents packed() const;
   // Why the workload that was started with this token was evicted, if it was.
   std::optional<std::string> eviction_of(const std::string& token) const;
   // Since the agent started, by signal.
@@ -28,12 +27,12 @@ class EventLog {
     std::string token;
     std::string bytes;
   };
-  void keep(const v1::Event& event);
+  void keep(const api::Event& event);
 
-  Worker& disk_;
+  BackgroundThread& disk_;
   std::string path_;
   std::deque<Entry> events_;
   std::map<std::string, std::uint32_t> evictions_;
 };
 
-}  // namespace allot
+}  // namespace allot::agent

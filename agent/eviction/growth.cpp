@@ -3,7 +3,7 @@
 #include <cmath>
 #include <utility>
 
-namespace allot {
+namespace allot::agent {
 namespace {
 
 // Growth also fades with time, so that a start long ago is not held against a workload.
@@ -39,7 +39,8 @@ void PeakWindow::record(Amount value, Instant now) {
   minutes_.at(minute % size) = std::max(minutes_.at(minute % size), value);
 }
 
-Amount Growth::observe(const std::vector<Workload>& workloads, Amount resolution, Instant now) {
+Amount GrowthTracker::observe(const std::vector<Workload>& workloads, Amount resolution,
+                              Instant now) {
   std::unordered_map<std::uint64_t, History> next;
   std::vector<std::pair<History*, Amount>> rises;
   next.reserve(workloads.size());
@@ -73,7 +74,7 @@ Amount Growth::observe(const std::vector<Workload>& workloads, Amount resolution
   return std::exchange(last_, now) ? total : Amount{};
 }
 
-Amount Growth::score(std::uint64_t id, bool growth_is_cause) const {
+Amount GrowthTracker::score(std::uint64_t id, bool growth_is_cause) const {
   const double noise = real(resolution_) * kLeastShare;
   const double least = growth_is_cause ? std::min(noise, top_score_ / 2) : noise;
   const auto found = histories_.find(id);
@@ -81,19 +82,19 @@ Amount Growth::score(std::uint64_t id, bool growth_is_cause) const {
   return Amount{static_cast<std::int64_t>(found->second.score)};
 }
 
-Amount Growth::sampled_peaks() const {
+Amount GrowthTracker::sampled_peaks() const {
   Amount total;
   for (const auto& [id, history] : histories_) total += history.sampled.peak();
   return total;
 }
 
-Amount Growth::peaks() const {
+Amount GrowthTracker::peaks() const {
   Amount total;
   for (const auto& [id, history] : histories_) total += history.spikes.peak();
   return total;
 }
 
-void Blame::observe(Amount workloads_grew, Amount outside, Amount resolution, Instant now) {
+void GrowthCause::observe(Amount workloads_grew, Amount outside, Amount resolution, Instant now) {
   const double change = real(outside) - real(level_.value_or(outside));
   const auto [old, fresh] = fade(real(workloads_grew) + std::abs(change),
                                  real(resolution) * kBlameResolutions, now - last_);
@@ -103,4 +104,4 @@ void Blame::observe(Amount workloads_grew, Amount outside, Amount resolution, In
   last_ = now;
 }
 
-}  // namespace allot
+}  // namespace allot::agent

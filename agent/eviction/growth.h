@@ -5,14 +5,14 @@
 #include <vector>
 
 #include "agent/workloads/workload.h"
-#include "text/duration.h"
+#include "lib/text/duration.h"
 
 // Who made the most recent growth of one resource.
 //
 // "Recent" is measured in growth more than in time: each score fades as others grow, so it tells
 // whose were the last `resolution` bytes, whether those took a millisecond or an hour. And only a
 // workload's new highs count, so one that merely cycles is not growing.
-namespace allot {
+namespace allot::agent {
 
 // The highest value of the last ten minutes.
 class PeakWindow {
@@ -30,15 +30,15 @@ class PeakWindow {
 // What each unit used when the last agent last reported.
 using EarlierUsage = std::map<std::string, Resources>;
 
-class Growth {
+class GrowthTracker {
  public:
-  explicit Growth(std::string resource) : resource_(std::move(resource)) {}
+  explicit GrowthTracker(std::string resource) : resource_(std::move(resource)) {}
 
   // Returns how much the workloads grew together. What is there at the first look has not grown.
   Amount observe(const std::vector<Workload>& workloads, Amount resolution, Instant now);
 
   // Before the first look: lets that one tell who grew while no agent was watching.
-  void recall(EarlierUsage earlier) { earlier_ = std::move(earlier); }
+  void restore_usage(EarlierUsage earlier) { earlier_ = std::move(earlier); }
   // Zero unless the workload is growing. Where growth is known to be the cause, however slow, the
   // fastest counts as growing.
   Amount score(std::uint64_t id, bool growth_is_cause) const;
@@ -65,11 +65,11 @@ class Growth {
 };
 
 // Whether the workloads or something else made the most recent growth.
-class Blame {
+class GrowthCause {
  public:
   // `outside` is the level of everything else, whose rises and falls cancel out.
   void observe(Amount workloads_grew, Amount outside, Amount resolution, Instant now);
-  bool is_on_workloads() const { return inside_ > 0 && inside_ > outside_; }
+  bool is_workloads() const { return inside_ > 0 && inside_ > outside_; }
 
  private:
   double inside_ = 0;
@@ -78,4 +78,4 @@ class Blame {
   Instant last_;
 };
 
-}  // namespace allot
+}  // namespace allot::agent

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <tuple>
 
-namespace allot {
+namespace allot::agent {
 
 void rank(std::vector<Candidate>& candidates) {
   std::ranges::sort(candidates, {}, [](const Candidate& one) {
-    return std::tuple{!one.is_over_request(), one.workload->booking.priority,
+    return std::tuple{!one.is_over_request(), one.workload->declared.priority,
                       one.request.count() - one.usage.count(), one.workload->id};
   });
   // Growth and excess do not compare, so those without a request only swap places among themselves.
@@ -19,7 +19,7 @@ void rank(std::vector<Candidate>& candidates) {
     undeclared.push_back(candidates[place]);
   }
   std::ranges::stable_sort(undeclared, {}, [](const Candidate& one) {
-    return std::pair{one.workload->booking.priority, -one.growth.count()};
+    return std::pair{one.workload->declared.priority, -one.growth.count()};
   });
   for (std::size_t i = 0; i < places.size(); ++i) candidates[places[i]] = undeclared[i];
 }
@@ -42,4 +42,4 @@ std::optional<Candidate> choose_victim(const std::vector<Candidate>& ranking, Am
   return std::nullopt;
 }
 
-}  // namespace allot
+}  // namespace allot::agent

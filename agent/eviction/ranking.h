@@ -5,7 +5,7 @@
 
 #include "agent/workloads/workload.h"
 
-namespace allot {
+namespace allot::agent {
 
 // A workload's standing in one resource.
 struct Candidate {
@@ -26,4 +26,4 @@ void rank(std::vector<Candidate>& candidates);
 std::optional<Candidate> choose_victim(const std::vector<Candidate>& ranking, Amount needed,
                                        Amount wanted);
 
-}  // namespace allot
+}  // namespace allot::agent

@@ -1,239 +1,150 @@
 #include "agent/workloads/launcher.h"
 
-#include <sys/stat.h>
-
-#include "agent/workloads/booking.h"
-#include "agent/workloads/roster.h"
-#include "api/agent.pb.h"
-#include "api/fields.h"
-#include "files/files.h"
+#include "agent/workloads/requests.h"
+#include "lib/files/files.h"
 #include "systemd/unit_files.h"
-#include "text/words.h"
 
-namespace allot {
-namespace {
+namespace allot::agent {
 
 constexpr std::size_t kLongestQueue = 512;
 
-Booking booking_of(const api::RunRequest& request, const Resources& limits) {
-  const std::string& token = request.token();
-  if (!is_word(token, "") || token.size() < 8 || token.size() > 32) {
-    throw bad_input("the token must be 8 to 32 letters and digits");
-  }
-  Booking booking = make_booking(from_quantities(request.requests()), limits, request.priority());
-  booking.token = token;
-  return booking;
+void stop_workload(systemd::ServiceManager& systemd, const Workload& workload, Done done) {
+  if (workload.manager)
+    return systemd.stop_user_unit(*workload.manager, workload.unit, std::move(done));
+  systemd.stop(workload.unit, std::move(done));
 }
 
-pid_t process_of(const api::RunRequest::Process& process) {
-  struct stat own {};
-  if (::stat("/proc/self/ns/pid", &own) != 0 || own.st_ino != process.pid_namespace()) {
-    throw failure("the caller is in another PID namespace than allotd; use --detach");
-  }
-  if (process.pid() <= 1 || process.pid() == ::getpid()) {
-    throw bad_input("process {} cannot become a workload", process.pid());
-  }
-  return process.pid();
-}
-
-ServiceCommand command_of(const api::RunRequest& request) {
-  const api::RunRequest::Service& service = request.service();
-  if (service.arguments().empty() || !service.executable().starts_with('/') ||
-      !service.directory().starts_with('/')) {
-    throw bad_input("a service needs arguments, and absolute paths for its program and directory");
-  }
-  return {service.executable(),
-          {service.arguments().begin(), service.arguments().end()},
-          {service.environment().begin(), service.environment().end()},
-          service.directory(),
-          request.uid(),
-          request.gid()};
-}
-
-}  // namespace
-
-Launcher::Launcher(ServiceManager& manager, Scratch& scratch, std::string root,
-                   std::function<Vacancy()> look, Action on_change)
-    : manager_(manager),
-      scratch_(scratch),
-      root_(std::move(root)),
-      look_(std::move(look)),
-      on_change_(std::move(on_change)) {}
-
-void Launcher::run(const api::RunRequest& request, const CallHandle& call) {
-  const Resources limits = from_quantities(request.limits());
-  const Booking booking = booking_of(request, limits);
-  TransientUnit unit{run_unit(request.name(), request.has_process() ? "scope" : "service"),
-                     describe_booking(booking), "", unit_limits(booking.requests, limits)};
-  if (request.has_process()) {
-    unit.pid = process_of(request.process());
-  } else {
-    unit.service = command_of(request);
-  }
-  const auto launch = std::make_shared<Launch>(
-      Launch{call, request.name(), booking, unit, request.uid(), request.gid()});
-  launch->scratch = scratch_.path_of(unit.name, booking.token);
-
-  Vacancy now = vacancy();
-  launch->oom_score = oom_score_adjust(booking, amount_of(now.room.allocatable, kMemory));
-  if (is_repeat(launch)) {
-    conclude(launch, std::nullopt);
-    return;
-  }
-  if (request.wait_for_room()) {
-    if (waiting_.size() >= kLongestQueue) {
-      throw Error(Fault::kNoRoom, fmt::format("the queue is at its limit of {}", kLongestQueue));
-    }
-    waiting_.push_back(launch);
-    call->when_cancelled(on_change_);
-    admit_waiting();
-  } else if (const auto reason = refusal(now.room, booking)) {
-    throw Error(Fault::kNoRoom, fmt::format("no room for {}: {}", launch->name, *reason));
-  } else {
-    start(launch, now);
-  }
-}
-
-// Refuses a name that is in use, unless by this very request, sent again after allotd restarted.
-bool Launcher::is_repeat(const LaunchHandle& launch) {
-  const auto existing = read_booking(root_, launch->unit.name);
-  if (existing && existing->token == launch->booking.token && !starting_.contains(launch->name)) {
-    return true;
-  }
-  if (is_in_use(launch->name)) {
+void SystemdLauncher::launch(Launch launch) {
+  const Availability node = availability_for(launch);
+  // A client sends its request again if allotd restarts before it has answered.
+  if (is_started(launch) && !allocations_.is_starting(launch.name))
+    return finish(launch, std::nullopt);
+  if (is_name_in_use(launch.name)) {
     throw bad_input("the name {} is in use; choose another, or end that one with 'allot stop {}'",
-                    quote(launch->name), launch->name);
+                    quote(launch.name), launch.name);
   }
-  return false;
+  if (launch.wait_for_room) {
+    if (waiting_.size() >= kLongestQueue) {
+      throw Error(ErrorKind::kNoRoom,
+                  fmt::format("the queue is at its limit of {}", kLongestQueue));
+    }
+    waiting_.push_back({std::move(launch)});
+    return start_waiting();
+  }
+  const Requests& wanted = launch.declared;
+  if (const auto why = admission_refusal(node, wanted.resources, wanted.priority)) {
+    throw NoRoom{launch.name, *why, short_resources(node, wanted.resources, wanted.priority)};
+  }
+  start(std::move(launch));
 }
 
-bool Launcher::is_in_use(const std::string& name) const {
-  const auto waits = [&](const LaunchHandle& other) {
-    return other->name == name && !other->is_cancelled();
+Availability SystemdLauncher::availability_for(const Launch& launch) {
+  const bool is_replica = launch.declared.replica_hash != 0;
+  Availability node =
+      allocations_.availability(is_replica ? Claimant::kReplica : Claimant::kLocalWork);
+  if (const auto& why = allocations_.offer().only_reports) {
+    throw failure("this agent confines no workloads, so it starts none: {}", *why);
+  }
+  return node;
+}
+
+// Whether systemd has the unit of this very launch, and not just one of the same name.
+bool SystemdLauncher::is_started(const Launch& launch) const {
+  const auto existing = read_requests(root_, unit_of(launch).name);
+  return existing && existing->token == launch.declared.token;
+}
+
+bool SystemdLauncher::has_unit(const std::string& unit) const {
+  return path_exists(systemd::transient_unit_file(root_, unit));
+}
+
+bool SystemdLauncher::is_name_in_use(const std::string& name) const {
+  const auto waits = [&](const Waiting& one) {
+    return one.launch.name == name && !one.launch.is_cancelled();
   };
-  return starting_.contains(name) || std::ranges::any_of(waiting_, waits) ||
-         path_exists(transient_unit_file(root_, run_unit(name, "scope"))) ||
-         path_exists(transient_unit_file(root_, run_unit(name, "service")));
+  return allocations_.is_starting(name) || std::ranges::any_of(waiting_, waits) ||
+         has_unit(run_unit(name, "scope")) || has_unit(run_unit(name, "service"));
 }
 
-void Launcher::run_replica(const std::string& name, const Booking& booking,
-                           const TransientUnit& unit, Done done) {
-  Vacancy now = look_();
-  // The room that is kept for replicas is for this one.
-  std::erase_if(now.workloads,
-                [](const Workload& one) { return one.replicas && one.booking.replica_hash != 0; });
-  now.room.requested = total_requests(now.workloads);
-  count_starting(now);
-  if (const auto reason = refusal(now.room, booking)) {
-    throw NoRoom(fmt::format("no room for {}: {}", name, *reason),
-                 short_resources(now.room, booking));
+std::map<std::string, Requests> SystemdLauncher::launched() const {
+  std::map<std::string, Requests> found;
+  for (const std::string& unit : list_folder(systemd::transient_unit_file(root_, ""))) {
+    if (!unit.ends_with(".service") && !unit.ends_with(".scope")) continue;
+    if (const auto requests = read_requests(root_, unit)) found[workload_name(unit)] = *requests;
   }
-  now.slice = unit.slice;
-  const auto launch = std::make_shared<Launch>(Launch{nullptr, name, booking, unit, 0, 0});
-  launch->scratch = scratch_.path_of(unit.name, booking.token);
-  launch->done = std::move(done);
-  start(launch, now);
+  return found;
 }
 
-Vacancy Launcher::vacancy() const {
-  Vacancy now = look_();
-  count_starting(now);
-  return now;
-}
-
-void Launcher::count_starting(Vacancy& now) const {
-  std::set<std::string_view> running;
-  for (const Workload& workload : now.workloads) running.insert(workload.booking.token);
-  for (const auto& [name, launch] : starting_) {
-    if (running.contains(launch->booking.token)) continue;
-    add_to(now.room.requested, launch->booking.requests);
-    now.room.requested[kPods] += Amount{1};
-  }
-}
-
-void Launcher::admit_waiting() {
-  std::erase_if(waiting_, [](const LaunchHandle& launch) { return launch->is_cancelled(); });
-  if (waiting_.empty()) return;
-  Vacancy now;
-  try {
-    now = vacancy();
-  } catch (const Error& error) {
-    for (const LaunchHandle& launch : std::exchange(waiting_, {})) launch->call->finish(error);
+void SystemdLauncher::start_waiting() {
+  std::erase_if(waiting_, [](const Waiting& one) { return one.launch.is_cancelled(); });
+  if (waiting_.empty() || allocations_.offer().not_ready) return;
+  Availability node;
+  if (const Outcome error = outcome_of([&] { node = availability_for(waiting_.front().launch); })) {
+    for (const Waiting& one : std::exchange(waiting_, {})) one.launch.done(error);
     return;
   }
-  std::optional<std::string> ahead;
-  std::erase_if(waiting_, [&](const LaunchHandle& launch) {
-    const auto reason = refusal(now.room, launch->booking);
-    if (!reason && !ahead) {
-      start(launch, now);
+  std::optional<std::string> ahead;  // the first that must wait, which nobody may overtake
+  std::erase_if(waiting_, [&](Waiting& one) {
+    const auto refusal_by = [&wanted = one.launch.declared](const Availability& some) {
+      return admission_refusal(some, wanted.resources, wanted.priority);
+    };
+    const auto why = refusal_by(node);
+    if (!why && !ahead) {
+      add_to(node.requested, total_requests({{.declared = one.launch.declared}}));
+      start(one.launch);
       return true;
     }
-    const bool is_too_large = refusal({now.room.allocatable, {}}, launch->booking).has_value();
-    wait(launch, reason
-                     ? *reason + (is_too_large ? "; it cannot start unless allocatable grows" : "")
-                     : fmt::format("{} is ahead in the queue", *ahead));
-    // One that even an empty node would refuse must not hold up the rest.
-    if (!ahead && !is_barred(now.room, launch->booking)) ahead = launch->name;
+    const char* hint =
+        refusal_by({node.allocatable}) ? "; it cannot start unless allocatable grows" : "";
+    api::RunProgress progress;
+    progress.set_waiting_for(why ? *why + hint : *ahead + " is ahead in the queue");
+    if (std::exchange(one.reason, progress.waiting_for()) != progress.waiting_for())
+      one.launch.on_progress(progress);
+    // A workload that even an empty node would refuse must not hold up the rest.
+    if (!ahead && !refusal_by({node.allocatable, {}, node.pressures})) ahead = one.launch.name;
     return false;
   });
 }
 
-void Launcher::wait(const LaunchHandle& launch, const std::string& reason) {
-  if (std::exchange(launch->waiting_for, reason) == reason) return;
+api::RunProgress SystemdLauncher::progress_of(const Launch& launch) const {
   api::RunProgress progress;
-  progress.set_waiting_for(reason);
-  launch->call->send(progress);
+  progress.set_unit(unit_of(launch).name);
+  progress.set_scratch_directory(scratch_.path_of(progress.unit(), launch.declared.token));
+  progress.set_oom_score_adjust(
+      oom_score_adjust(launch.declared, amount_of(allocations_.offer().allocatable, kMemory)));
+  return progress;
 }
 
-void Launcher::start(const LaunchHandle& launch, Vacancy& vacancy) {
-  add_to(vacancy.room.requested, launch->booking.requests);
-  vacancy.room.requested[kPods] += Amount{1};
-  starting_[launch->name] = launch;
-  launch->oom_score =
-      oom_score_adjust(launch->booking, amount_of(vacancy.room.allocatable, kMemory));
-  launch->unit.slice = vacancy.slice;
-  if (auto& service = launch->unit.service) {
-    service->oom_score_adjust = launch->oom_score;
-    if (service->guest) service->guest->temporary = launch->scratch + "/tmp";
-    service->environment.push_back("ALLOT_SCRATCH=" + (service->guest ? "/tmp" : launch->scratch));
+// Makes the scratch directory, and then the unit.
+void SystemdLauncher::start(Launch launch) {
+  allocations_.add_starting(launch.name, launch.declared);
+  const api::RunProgress progress = progress_of(launch);
+  const std::string& scratch = progress.scratch_directory();
+  const bool is_sandboxed = launch.service && launch.service->sandbox;
+  if (launch.slice.empty()) launch.slice = allocations_.offer().slice;
+  if (auto& service = launch.service) {
+    service->oom_score_adjust = progress.oom_score_adjust();
+    if (is_sandboxed) service->sandbox->temporary = scratch + "/tmp";
+    service->environment.push_back("ALLOT_SCRATCH=" + (is_sandboxed ? "/tmp" : scratch));
   }
-  scratch_.create(
-      launch->scratch, launch->uid, launch->gid, !launch->call,
-      [this, launch](const Outcome& error) {
-        if (error || launch->is_cancelled()) {
-          conclude(launch, error.value_or(failure("cancelled")));
-          return;
-        }
-        manager_.start_transient(launch->unit, [this, launch](const Outcome& outcome) {
-          const auto made = read_booking(root_, launch->unit.name);
-          if ((outcome || launch->is_cancelled()) && made && made->token == launch->booking.token) {
-            manager_.stop(launch->unit.name,
-                          [this, launch, outcome](const Outcome&) { conclude(launch, outcome); });
-          } else {
-            conclude(launch, outcome);
-          }
-        });
-      });
+  const auto on_started = [this, launch](const Outcome& error) {
+    if ((!error && !launch.is_cancelled()) || !is_started(launch)) return finish(launch, error);
+    // The unit exists, although its start failed or its caller has gone.
+    systemd_.stop(unit_of(launch).name, [=, this](const Outcome&) { finish(launch, error); });
+  };
+  scratch_.create(scratch, launch.uid, launch.gid, is_sandboxed, [=, this](const Outcome& error) {
+    if (error || launch.is_cancelled()) return finish(launch, error.value_or(failure("cancelled")));
+    systemd_.start_transient(unit_of(launch), on_started);
+  });
 }
 
-void Launcher::conclude(const LaunchHandle& launch, const Outcome& error) {
-  starting_.erase(launch->name);
-  scratch_.let_go(launch->scratch);
-  const Outcome outcome =
-      error ? Outcome{failure("cannot start {}: {}", launch->name, error->what())} : error;
-  if (!launch->call) {
-    launch->done(outcome);
-  } else if (outcome) {
-    launch->call->finish(outcome);
-  } else {
-    api::RunProgress progress;
-    progress.set_unit(launch->unit.name);
-    progress.set_scratch_directory(launch->scratch);
-    progress.set_oom_score_adjust(launch->oom_score);
-    launch->call->send(progress);
-    launch->call->finish(std::nullopt);
-  }
-  on_change_();
+void SystemdLauncher::finish(const Launch& launch, const Outcome& error) {
+  const api::RunProgress progress = progress_of(launch);
+  allocations_.remove_starting(launch.name);
+  scratch_.allow_removal(progress.scratch_directory());
+  if (error) return launch.done(failure("cannot start {}: {}", launch.name, error->what()));
+  launch.on_progress(progress);
+  launch.done(std::nullopt);
 }
 
-}  // namespace allot
+}  // namespace allot::agent

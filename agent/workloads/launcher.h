@@ -1,76 +1,55 @@
 #pragma once
 
 #include <list>
-#include <map>
-#include <memory>
 
-#include "agent/workloads/admission.h"
-#include "agent/workloads/scratch.h"
-#include "rpc/server.h"
+#include "agent/workloads/allocations.h"
+#include "agent/workloads/launch.h"
+#include "agent/workloads/scratch_directories.h"
 
-namespace allot {
+namespace allot::agent {
 
-namespace v1 {
-class RunRequest;
-}
+// Stops a workload's unit, in the system's manager or in its user's.
+void stop_workload(systemd::ServiceManager& systemd, const Workload& workload, Done done);
 
-// The node at this moment. Its `room.requested` covers `workloads` and nothing that is starting.
-struct Vacancy {
-  Room room{};
-  std::vector<Workload> workloads{};
-  std::string slice{};
-};
-
-// Admits workloads and starts their units. All of it happens on one thread, and a request is booked
-// from the moment it is admitted, so racing calls cannot overbook.
-class Launcher {
+// Admits workloads, and starts them as transient units. Everything happens on one thread, and a
+// workload's requests count from the moment that it is admitted, so racing calls cannot overbook.
+class SystemdLauncher final : public Launcher {
  public:
-  // `look` throws if the node cannot run workloads at all.
-  Launcher(ServiceManager& manager, Scratch& scratch, std::string root,
-           std::function<Vacancy()> look, Action on_change);
+  SystemdLauncher(systemd::ServiceManager& systemd, ScratchDirectories& scratch,
+                  Allocations& allocations, std::string root)
+      : systemd_(systemd), scratch_(scratch), allocations_(allocations), root_(std::move(root)) {}
 
-  void run(const v1::RunRequest& request, const CallHandle& call);
+  void launch(Launch launch) override;
+  void stop(const Workload& workload, Done done) override {
+    stop_workload(systemd_, workload, done);
+  }
+  void set_slice_limits(const std::string& slice, const Limits& limits, Done done) override {
+    systemd_.set_limits(slice, limits, done);
+  }
+  bool is_name_in_use(const std::string& name) const override;
+  bool has_unit(const std::string& unit) const override;
+  std::map<std::string, Requests> launched() const override;
 
-  // For a replica of the hub's, whose unit names its slice. Throws NoRoom if there is none.
-  void run_replica(const std::string& name, const Booking& booking, const TransientUnit& unit,
-                   Done done);
-  bool is_in_use(const std::string& name) const;
-
-  // To be called when room may have appeared. The queue is served in order.
-  void admit_waiting();
-  // Adds the requests of what is admitted and not yet running.
-  void count_starting(Vacancy& now) const;
+  // Starts the queued workloads that now fit, in order of arrival.
+  void start_waiting();
 
  private:
-  struct Launch {
-    CallHandle call;  // or else `done`
-    std::string name;
-    Booking booking;
-    TransientUnit unit;
-    uid_t uid;
-    gid_t gid;
-    std::string scratch{};
-    int oom_score = 0;
-    std::string waiting_for{};
-    Done done{};
-
-    bool is_cancelled() const { return call && call->is_cancelled(); }
+  struct Waiting {
+    Launch launch;
+    std::string reason{};  // as its caller last heard it
   };
-  using LaunchHandle = std::shared_ptr<Launch>;
 
-  Vacancy vacancy() const;
-  bool is_repeat(const LaunchHandle& launch);
-  void wait(const LaunchHandle& launch, const std::string& reason);
-  void start(const LaunchHandle& launch, Vacancy& vacancy);
-  void conclude(const LaunchHandle& launch, const Outcome& error);
+  Availability availability_for(const Launch& launch);
+  bool is_started(const Launch& launch) const;
+  api::RunProgress progress_of(const Launch& launch) const;
+  void start(Launch launch);
+  void finish(const Launch& launch, const Outcome& error);
 
-  ServiceManager& manager_;
-  Scratch& scratch_;
+  systemd::ServiceManager& systemd_;
+  ScratchDirectories& scratch_;
+  Allocations& allocations_;
   std::string root_;
-  std::function<Vacancy()> look_;
-  Action on_change_;
-  std::list<LaunchHandle> waiting_;
-  std::map<std::string, LaunchHandle> starting_;  // by name
+  std::list<Waiting> waiting_;
 };
 
-}  // namespace allot
+}  // namespace allot::agent

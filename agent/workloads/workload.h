@@ -2,23 +2,21 @@
 
 #include <sys/types.h>
 
-#include <cstdint>
-#include <optional>
-#include <string>
-
 #include "resources/resource.h"
+#include "systemd/properties.h"
 
-namespace allot {
+namespace allot::agent {
 
-// From here up a workload is never evicted, as in kubelet.
-inline constexpr std::int32_t kCriticalPriority = 2'000'000'000;
+using systemd::Limit;
+using systemd::Limits;
+using systemd::Property;
 
 // A key of Workload::usage that is not a resource one can request.
 inline constexpr const char* kInodes = "inodes";
 
 // What a workload has declared.
-struct Booking {
-  Resources requests{};
+struct Requests {
+  Resources resources{};
   std::int32_t priority = 0;
   // Only `allot run` sets these. The token tells one run from another of the same name.
   std::string token{};
@@ -33,7 +31,7 @@ struct Workload {
   std::string unit{};
   std::string cgroup{};
   std::optional<uid_t> manager{};  // the user whose systemd runs it, if not the system's
-  Booking booking{};
+  Requests declared{};
   Resources usage{};     // a resource that could not be measured is absent
   Amount memory_peak{};  // the kernel's high-water mark, cache included; zero on an old kernel
   // Cache that its MemoryMin keeps from reclaim, and that therefore counts as usage.
@@ -43,4 +41,4 @@ struct Workload {
   std::optional<std::int64_t> replicas{};
 };
 
-}  // namespace allot
+}  // namespace allot::agent

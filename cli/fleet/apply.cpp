@@ -1,38 +1,38 @@
+#include "api/values.h"
 #include "cli/commands.h"
 #include "cli/fleet/changes.h"
 #include "cli/fleet/hub_client.h"
 #include "cli/fleet/kinds.h"
 #include "cli/fleet/source_files.h"
-#include "cli/page.h"
-#include "cluster/documents/checks.h"
-#include "text/words.h"
+#include "cli/output.h"
+#include "cluster/offline/offline.h"
+#include "lib/text/strings.h"
 
-namespace allot {
+namespace allot::cli {
 namespace {
 
 int apply(const Arguments& arguments) {
   output_format(arguments);
   api::ApplyRequest request;
-  for (SourceFile& source : read_source_files(arguments, kLargestApply)) {
+  for (api::ManifestFile& source : read_source_files(arguments, api::kLargestApply)) {
     api::ApplyRequest::File& file = *request.add_files();
     file.set_name(printable(source.name, source.name.size()));
     file.set_text(std::move(source.text));
   }
   request.set_dry_run(arguments.has("dry-run"));
   request.set_resume(arguments.has("resume"));
-  print_changes(arguments, HubClient{arguments}.call<api::Changes>("Apply", request));
+  print_changes(arguments, HubClient{arguments}.call(&HubStub::Apply, request));
   return 0;
 }
 
 std::vector<Selection> selections_of(const Arguments& arguments) {
   if (!arguments.has("filename")) return {parse_selection(arguments.operands())};
-  const auto documents =
-      read_fleet_documents(read_source_files(arguments, kLargestApply), kLargestApply);
+  const auto documents = cluster::list_documents(read_source_files(arguments, api::kLargestApply));
   std::vector<Selection> selections;
   for (const FleetKind& kind : all_kinds()) {
     Selection selection{kind, {}};
-    for (const Document& document : documents) {
-      if (document.kind == kind.document) selection.names.push_back(document.name);
+    for (const auto& [document_kind, name] : documents) {
+      if (document_kind == kind.document) selection.names.push_back(name);
     }
     if (!selection.names.empty()) selections.push_back(std::move(selection));
   }
@@ -50,7 +50,7 @@ int erase(const Arguments& arguments) {
     for (const Selection& selection : selections) {
       api::Names names = names_of(selection.names);
       names.set_kind(std::string(selection.kind.name));
-      all.MergeFrom(hub.call<api::Changes>("Delete", names));
+      all.MergeFrom(hub.call(&HubStub::Delete, names));
     }
   } catch (const Error&) {
     if (!all.items().empty()) print_changes(arguments, all);
@@ -73,11 +73,11 @@ int scale(const Arguments& arguments) {
   const auto replicas = to_number<std::int64_t>(*text);
   if (!replicas || *replicas < 0)
     throw bad_input("--replicas: {} is not a count of 0 or more", quote(*text));
-  at_place("--replicas", [&] { check_replicas(*replicas); });
+  at_place("--replicas", [&] { api::check_replicas(*replicas); });
   api::ScaleRequest request;
   request.set_name(names_of(selection.names).names(0));
   request.set_replicas(*replicas);
-  print_changes(arguments, HubClient{arguments}.call<api::Changes>("Scale", request));
+  print_changes(arguments, HubClient{arguments}.call(&HubStub::Scale, request));
   return 0;
 }
 
@@ -106,4 +106,4 @@ Command scale_command() {
           scale};
 }
 
-}  // namespace allot
+}  // namespace allot::cli

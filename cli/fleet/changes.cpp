@@ -2,28 +2,28 @@
 
 #include "api/json.h"
 #include "cli/fleet/tables.h"
-#include "cli/page.h"
-#include "errors/error.h"
+#include "cli/output.h"
+#include "lib/errors/error.h"
 
-namespace allot {
+namespace allot::cli {
 namespace {
 
 std::string previews_text(const api::Changes& changes) {
   Table table;
   table.add({"NODE", "ALLOCATABLE", "BEFORE", "AFTER", ""});
   for (const auto& node : changes.nodes()) {
-    const auto in = [](const Quantities& amounts, const std::string& resource) {
+    const auto in = [](const api::Quantities& amounts, const std::string& resource) {
       return amounts.contains(resource) ? amounts.at(resource) : "-";
     };
-    Quantities resources = node.before();
+    api::Quantities resources = node.before();
     resources.insert(node.after().begin(), node.after().end());
     std::string name = node.name();
     std::string problem = node.problem();
-    for (const auto& [resource, quantity] : sorted(resources)) {
+    for (const auto& [resource, quantity] : api::sorted(resources)) {
       const bool changes_here =
           !node.after().empty() && in(node.before(), resource) != in(node.after(), resource);
       if (!changes_here && resource != kCpu && resource != kMemory) continue;
-      const auto shown = [&of = resource](const Quantities& amounts) {
+      const auto shown = [&of = resource](const api::Quantities& amounts) {
         return amounts.contains(of) ? rounded(of, amounts.at(of)) : "-";
       };
       table.add({std::exchange(name, ""), resource, shown(node.before()), shown(node.after()),
@@ -38,7 +38,7 @@ std::string previews_text(const api::Changes& changes) {
 
 void print_changes(const Arguments& arguments, const api::Changes& changes) {
   if (output_format(arguments) == "json") {
-    fmt::print("{}", to_json(changes));
+    fmt::print("{}", api::to_json(changes));
     return;
   }
   for (const auto& change : changes.items()) {
@@ -49,4 +49,4 @@ void print_changes(const Arguments& arguments, const api::Changes& changes) {
   if (!changes.nodes().empty()) fmt::print("{}", previews_text(changes));
 }
 
-}  // namespace allot
+}  // namespace allot::cli

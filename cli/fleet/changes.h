@@ -1,11 +1,12 @@
 #pragma once
 
+#include "api/fields.h"
 #include "api/hub.pb.h"
-#include "settings/command_line.h"
+#include "lib/command_line/arguments.h"
 
-namespace allot {
+namespace allot::cli {
 
 // "workload/web created" for each, and a dry run's nodes; or JSON, as the arguments ask.
-void print_changes(const Arguments& arguments, const v1::Changes& changes);
+void print_changes(const Arguments& arguments, const api::Changes& changes);
 
-}  // namespace allot
+}  // namespace allot::cli

@@ -1,20 +1,20 @@
 #include <sys/stat.h>
 
+#include "agent/offline/offline.h"
 #include "api/json.h"
-#include "cli/agent_link.h"
+#include "api/values.h"
+#include "cli/agent_client.h"
 #include "cli/commands.h"
 #include "cli/fleet/changes.h"
 #include "cli/fleet/hub_client.h"
 #include "cli/fleet/tables.h"
-#include "cli/page.h"
+#include "cli/output.h"
 #include "cli/progress.h"
-#include "files/files.h"
-#include "settings/keys.h"
-#include "settings/values.h"
-#include "tls/certificates.h"
-#include "tls/join_token.h"
+#include "lib/files/files.h"
+#include "lib/tls/certificates.h"
+#include "lib/tls/join_token.h"
 
-namespace allot {
+namespace allot::cli {
 namespace {
 
 constexpr std::size_t kLargestTokenFile = 4096;
@@ -35,13 +35,12 @@ int create_token(const Arguments& arguments) {
     request.set_ttl(*ttl);
   }
   for (const std::string& text : arguments.all("labels")) {
-    const Labels labels =
-        build_settings(assignments_from_text(find_key("nodeLabels"), text, "--labels")).node_labels;
+    const api::Labels labels = agent::parse_node_labels(text, "--labels");
     request.mutable_labels()->insert(labels.begin(), labels.end());
   }
   const bool json = output_format(arguments) == "json";
-  const auto token = HubClient{arguments}.call<api::Token>("CreateToken", request);
-  print_secret(json ? to_json(token) : token.text() + "\n");
+  const auto token = HubClient{arguments}.call(&HubStub::CreateToken, request);
+  print_secret(json ? api::to_json(token) : token.text() + "\n");
   return 0;
 }
 
@@ -55,23 +54,24 @@ int create_context(const Arguments& arguments) {
   api::SigningRequest request;
   request.set_text(signing_request(context.key()));
   request.set_tenant(parse_fleet_name(*tenant));
-  context.set_certificate(hub.call<api::Certificate>("CreateContext", request).text());
+  context.set_certificate(hub.call(&HubStub::CreateContext, request).text());
   if (const auto hubs = arguments.last("hub")) {
-    const auto addresses = parse_hosts(*hubs);
+    const auto addresses = api::parse_hosts(*hubs);
     context.mutable_hubs()->Assign(addresses.begin(), addresses.end());
   }
-  print_secret(to_json(context));
+  print_secret(api::to_json(context));
   return 0;
 }
 
-int manage(const Arguments& arguments, const std::string& kind, const char* list_method,
+int manage(const Arguments& arguments, const std::string& kind,
+           UnaryMethod<HubStub, api::Names, api::GrantList> list_method,
            int (*create)(const Arguments&)) {
   const std::vector<std::string>& words = arguments.operands();
   const bool json = output_format(arguments) == "json";
   if (words.size() == 1 && words[0] == "create") return create(arguments);
   if (words.size() == 1 && words[0] == "list") {
-    const auto list = HubClient{arguments}.call<api::GrantList>(list_method, names_of({}));
-    fmt::print("{}", json ? to_json(list) : table_of(list));
+    const auto list = HubClient{arguments}.call(list_method, names_of({}));
+    fmt::print("{}", json ? api::to_json(list) : table_of(list));
     return 0;
   }
   if (words.size() != 2 || words[0] != "revoke") {
@@ -80,7 +80,7 @@ int manage(const Arguments& arguments, const std::string& kind, const char* list
   api::Names names = names_of(
       {words[1].find('.') == std::string::npos ? words[1] : JoinToken::parse(words[1]).id});
   names.set_kind(kind);
-  print_changes(arguments, HubClient{arguments}.call<api::Changes>("Delete", names));
+  print_changes(arguments, HubClient{arguments}.call(&HubStub::Delete, names));
   return 0;
 }
 
@@ -90,26 +90,26 @@ int join(const Arguments& arguments) {
     throw bad_input("write it like 'allot join hub:7443 --token-file FILE'");
   api::HubInvitation invitation;
   for (const std::string& hub : arguments.operands()) invitation.mutable_hubs()->append(hub + ",");
-  parse_hosts(invitation.hubs());
+  api::parse_hosts(invitation.hubs());
   const std::string text =
       *path == "-" ? read_all(Descriptor{::dup(STDIN_FILENO)}, "stdin", kLargestTokenFile)
                    : read_file(*path, kLargestTokenFile);
   invitation.set_token(at_place(*path, [&] { return JoinToken::parse(text).text(); }));
-  const AgentLink agent{arguments};
-  const LateNotice notice{"joining"};
-  agent.call<api::Empty>("Join", invitation, kLongestJoin);
+  const AgentClient agent{arguments};
+  const DelayedNotice notice{"joining"};
+  agent.call(&AgentStub::Join, invitation, kLongestJoin);
   // So that the next command finds the node Ready.
   api::NodeStatus status;
-  agent.stream("WatchStatus", api::Empty{}, status, kLongestJoin, [&] {
-    const api::Condition* link = find_condition(status, "HubConnected");
-    return link == nullptr || link->status() != "True" || status.bundle().serial() == 0;
+  agent.connect(kLongestJoin).stream(&AgentStub::WatchStatus, {}, [&](const auto& latest) {
+    status = latest;
+    return !api::is_true(status, kHubConnected) || status.bundle().serial() == 0;
   });
   fmt::print("{} has joined\n", status.name());
   return 0;
 }
 
 int leave(const Arguments& arguments) {
-  AgentLink{arguments}.call<api::Empty>("Leave");
+  AgentClient{arguments}.call(&AgentStub::Leave);
   fmt::print("this node has left; free its name with 'allot delete node' on the hub\n");
   return 0;
 }
@@ -124,7 +124,7 @@ Command token_command() {
                             "the labels that those nodes get, in place of their own"},
                            output_flag()})},
           [](const Arguments& arguments) {
-            return manage(arguments, "token", "GetTokens", create_token);
+            return manage(arguments, "token", &HubStub::GetTokens, create_token);
           }};
 }
 
@@ -134,7 +134,7 @@ Command context_command() {
            with_hub_flags(
                {{"tenant", "NAME", "whose workloads they may see and change"}, output_flag()})},
           [](const Arguments& arguments) {
-            return manage(arguments, "context", "GetContexts", create_context);
+            return manage(arguments, "context", &HubStub::GetContexts, create_context);
           }};
 }
 
@@ -143,7 +143,7 @@ Command join_command() {
            "HOST:PORT",
            "Join this node to a hub.",
            {{"token-file", "FILE", "what 'allot token create' printed, or - for stdin"},
-            run_dir_flag()}},
+            api::run_dir_flag()}},
           join};
 }
 
@@ -151,8 +151,8 @@ Command leave_command() {
   return {{"allot leave",
            "",
            "Forget the hub, stop its replicas and drop its settings.",
-           {run_dir_flag()}},
+           {api::run_dir_flag()}},
           leave};
 }
 
-}  // namespace allot
+}  // namespace allot::cli

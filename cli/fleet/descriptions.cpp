@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include "cli/fleet/tables.h"
-#include "cli/page.h"
+#include "cli/output.h"
 
-namespace allot {
+namespace allot::cli {
 namespace {
 
 // Those without a value are left out.
@@ -31,7 +31,7 @@ std::string section(const char* title, std::vector<std::string> head, const Item
   return fmt::format("{}:\n{}", title, table.text());
 }
 
-std::string amount_in(const Quantities& amounts, const std::string& resource) {
+std::string amount_in(const api::Quantities& amounts, const std::string& resource) {
   return amounts.contains(resource) ? rounded(resource, amounts.at(resource)) : "-";
 }
 
@@ -60,7 +60,7 @@ std::string description_of(const api::NodeStatus& node) {
                               one.message()};
                  }) +
          section("Resources", {"RESOURCE", "CAPACITY", "ALLOCATABLE", "REQUESTED"},
-                 sorted(node.allocatable()),
+                 api::sorted(node.allocatable()),
                  [&](const auto& one) {
                    return Row{one.first, amount_in(node.capacity(), one.first),
                               amount_in(node.allocatable(), one.first),
@@ -145,8 +145,8 @@ std::string description_of(const api::TenantStatus& tenant) {
                 {"Default request", amounts_text(range.default_())},
                 {"Min request", amounts_text(range.min())},
                 {"Max request", amounts_text(range.max())}}) +
-         section("Quota", {"RESOURCE", "USED", "HARD", "AS GIVEN"}, sorted(tenant.spec().hard()),
-                 [&](const auto& one) {
+         section("Quota", {"RESOURCE", "USED", "HARD", "AS GIVEN"},
+                 api::sorted(tenant.spec().hard()), [&](const auto& one) {
                    return Row{one.first, amount_in(tenant.used(), one.first),
                               amount_in(tenant.hard(), one.first), one.second};
                  });
@@ -188,4 +188,4 @@ std::string description_of(const api::Grant& grant) {
                 {"Labels", pairs_text(grant.labels())}});
 }
 
-}  // namespace allot
+}  // namespace allot::cli

@@ -4,7 +4,7 @@
 #include "api/hub.pb.h"
 
 // What `allot describe` prints.
-namespace allot {
+namespace allot::cli {
 
 std::string description_of(const api::NodeStatus& node);
 std::string description_of(const api::ConfigStatus& config);
@@ -14,4 +14,4 @@ std::string description_of(const api::QuotaSourceStatus& source);
 std::string description_of(const api::RebalancePolicy& policy);
 std::string description_of(const api::Grant& grant);
 
-}  // namespace allot
+}  // namespace allot::cli

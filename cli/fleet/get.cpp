@@ -3,21 +3,22 @@
 #include "cli/fleet/hub_client.h"
 #include "cli/fleet/kinds.h"
 #include "cli/fleet/tables.h"
-#include "cli/page.h"
+#include "cli/output.h"
 
-namespace allot {
+namespace allot::cli {
 namespace {
 
 void watch(const HubClient& hub, const Selection& selection, bool json) {
   if (selection.kind.name != "workload" || selection.names.size() != 1) {
     throw bad_input("--watch follows one workload; write 'allot get workload NAME --watch'");
   }
-  api::WorkloadStatusList list;
   bool is_first = true;
-  hub.stream("WatchWorkload", names_of(selection.names), *list.add_items(), std::nullopt, [&] {
+  hub.watch(names_of(selection.names), [&](const api::WorkloadStatus& status) {
+    api::WorkloadStatusList list;
+    *list.add_items() = status;
     const std::string table = table_of(list);
     fmt::print("{}", json
-                         ? to_json_line(list)
+                         ? api::to_json_line(list)
                          : table.substr(std::exchange(is_first, false) ? 0 : table.find('\n') + 1));
     return std::fflush(stdout) == 0;
   });
@@ -32,9 +33,8 @@ int show(const Arguments& arguments,
     watch(hub, selection, json);
     return 0;
   }
-  const auto list = selection.kind.make_list();
-  hub.call(selection.kind.method, names_of(selection.names), *list);
-  fmt::print("{}", json ? to_json(*list) : (selection.kind.*as_text)(*list));
+  const auto list = selection.kind.fetch(hub, names_of(selection.names));
+  fmt::print("{}", json ? api::to_json(*list) : (selection.kind.*as_text)(*list));
   return 0;
 }
 
@@ -55,4 +55,4 @@ Command describe_command() {
           [](const Arguments& arguments) { return show(arguments, &FleetKind::description); }};
 }
 
-}  // namespace allot
+}  // namespace allot::cli

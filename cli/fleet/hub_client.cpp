@@ -4,29 +4,28 @@
 
 #include <thread>
 
-#include "agent/fleet/joining.h"
+#include "api/agent_paths.h"
+#include "api/client/certificates.h"
 #include "api/json.h"
+#include "api/values.h"
 #include "cli/progress.h"
-#include "files/files.h"
-#include "settings/sources.h"
-#include "settings/values.h"
-#include "text/words.h"
-#include "tls/certificates.h"
+#include "lib/files/files.h"
+#include "lib/text/strings.h"
+#include "lib/tls/certificates.h"
 
-namespace allot {
+namespace allot::cli {
 namespace {
 
 constexpr std::size_t kLargestContext = std::size_t{64} << 10;
 // A dead leader's lease, and an election in etcd.
 constexpr Duration kPatience = std::chrono::seconds{40};
 constexpr Duration kBetweenTries = std::chrono::milliseconds{250};
-constexpr Duration kTimeout = std::chrono::seconds{120};
 
 std::string context_path(const Arguments& arguments) {
   const char* variable = std::getenv("ALLOT_CONTEXT");
   const auto named = arguments.last("context");
   if (named || (variable != nullptr && *variable != '\0')) return named ? *named : variable;
-  std::string usual = fmt::format("{}/admin.conf", kDefaultHubDir);
+  std::string usual = fmt::format("{}/admin.conf", api::kDefaultHubDir);
   if (::access(usual.c_str(), R_OK) == 0) return usual;
   throw bad_input("{}; give --context FILE or set ALLOT_CONTEXT",
                   errno == EACCES ? usual + " needs sudo" : "there is no hub on this machine");
@@ -45,8 +44,8 @@ std::string parse_fleet_name(const std::string& text) {
   return text;
 }
 
-v1::Names names_of(const std::vector<std::string>& names) {
-  v1::Names request;
+api::Names names_of(const std::vector<std::string>& names) {
+  api::Names request;
   for (const std::string& name : names) request.add_names(parse_fleet_name(name));
   return request;
 }
@@ -56,7 +55,7 @@ HubClient::HubClient(const Arguments& arguments) {
   const std::string text = read_file(path, kLargestContext);
   Validity validity;
   try {
-    from_json(text, context_);
+    api::from_json(text, context_);
     validity = validity_of(context_.certificate());
     fingerprint(context_.authority());
     signing_request(context_.key());
@@ -65,7 +64,7 @@ HubClient::HubClient(const Arguments& arguments) {
   }
   std::string addresses;
   for (const std::string& one : context_.hubs()) addresses += one + ",";
-  hubs_ = parse_hosts(arguments.last("hub").value_or(addresses));
+  hubs_ = api::parse_hosts(arguments.last("hub").value_or(addresses));
   if (hubs_.empty()) throw bad_input("{} names no hub; give --hub HOST:PORT", path);
   if (wall_now() >= validity.ends_at) {
     throw failure("{} expired at {}; get a new one from the hub", path,
@@ -73,43 +72,41 @@ HubClient::HubClient(const Arguments& arguments) {
   }
   if (wall_now() < validity.renew_at) return;
   try {
-    v1::Context dialled = context_;
+    api::Context dialled = context_;
     dialled.mutable_hubs()->Assign(hubs_.begin(), hubs_.end());
-    context_.set_certificate(renew_certificate(dialled));
-    replace_file(path, to_json(context_), Survives::kPowerCut, 0600, Owner::kAsBefore);
+    context_.set_certificate(api::renew_certificate(dialled));
+    replace_file(path, api::to_json(context_), Survives::kPowerCut, 0600, Owner::kAsBefore);
   } catch (const Error& error) {
-    tell_progress(fmt::format("{} expires at {}, and was not renewed: {}", path,
-                              format_time(validity.ends_at), error.what()));
+    print_progress(fmt::format("{} expires at {}, and was not renewed: {}", path,
+                               format_time(validity.ends_at), error.what()));
   }
 }
 
-void HubClient::stream(std::string_view method, const google::protobuf::Message& request,
-                       google::protobuf::Message& reply, std::optional<Duration> timeout,
-                       const std::function<bool()>& on_reply) const {
+void HubClient::with_leader(const std::function<void(const Endpoint&)>& attempt) const {
   const TlsIdentity identity{context_.authority(), context_.certificate(), context_.key()};
-  bool has_heard = false;
-  const auto attempt = [&](const std::string& address) {
-    call_rpc({{address, identity}, fmt::format("/allot.v1.Hub/{}", method), timeout}, request,
-             reply, [&] {
-               has_heard = true;
-               return on_reply();
-             });
+  try_addresses(hubs_, kPatience, [&](const std::string& address) {
+    attempt({address, identity});
+  });
+}
+
+void HubClient::watch(const api::Names& workload,
+                      const std::function<bool(const api::WorkloadStatus&)>& on_status) const {
+  bool has_replied = false;
+  const auto attempt = [&](const Endpoint& hub) {
+    RpcClient{hub, std::nullopt}.stream(&HubStub::WatchWorkload, workload, [&](const auto& status) {
+      has_replied = true;
+      return on_status(status);
+    });
   };
   for (Instant give_up_at;; std::this_thread::sleep_for(kBetweenTries)) {
     try {
-      return try_each(hubs_, kPatience, attempt);
+      return with_leader(attempt);
     } catch (const Unreachable&) {
-      // A watch has the same patience for each failover, and for each restart of a lone hub.
-      if (std::exchange(has_heard, false)) give_up_at = monotonic_now() + kPatience;
+      // The time limit starts again at each failover, and at each restart of a lone hub.
+      if (std::exchange(has_replied, false)) give_up_at = monotonic_now() + kPatience;
       if (monotonic_now() >= give_up_at) throw;
     }
   }
 }
 
-void HubClient::call(std::string_view method, const google::protobuf::Message& request,
-                     google::protobuf::Message& reply) const {
-  const LateNotice notice{"waiting for the hub"};
-  stream(method, request, reply, kTimeout, [] { return true; });
-}
-
-}  // namespace allot
+}  // namespace allot::cli

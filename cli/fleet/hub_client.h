@@ -1,43 +1,48 @@
 #pragma once
 
-#include "api/hub.pb.h"
-#include "rpc/client.h"
-#include "settings/command_line.h"
+#include "api/fields.h"
+#include "api/hub.grpc.pb.h"
+#include "cli/progress.h"
+#include "lib/command_line/arguments.h"
+#include "lib/rpc/client.h"
 
-namespace allot {
+namespace allot::cli {
 
-// The way to the leading hub of one context.
+using HubStub = api::Hub::Stub;
+
+// Talks to whichever of a context's hubs is the leader.
 class HubClient {
  public:
-  // Renews the context's certificate if it is half spent and the file can be rewritten.
+  // Renews the context's certificate if half its life has passed and the file can be rewritten.
   explicit HubClient(const Arguments& arguments);
 
-  const v1::Context& context() const { return context_; }
+  const api::Context& context() const { return context_; }
 
-  // As call_rpc, with a method such as "Apply".
-  void stream(std::string_view method, const google::protobuf::Message& request,
-              google::protobuf::Message& reply, std::optional<Duration> timeout,
-              const std::function<bool()>& on_reply) const;
-
-  template <typename Reply>
-  Reply call(std::string_view method, const google::protobuf::Message& request) const {
+  template <typename Request, typename Reply>
+  Reply call(UnaryMethod<HubStub, Request, Reply> method, const Request& request) const {
+    const DelayedNotice notice{"waiting for the hub"};
     Reply reply;
-    call(method, request, reply);
+    with_leader([&](const Endpoint& hub) {
+      reply = RpcClient{hub, std::chrono::seconds{120}}.call(method, request);
+    });
     return reply;
   }
-  void call(std::string_view method, const google::protobuf::Message& request,
-            google::protobuf::Message& reply) const;
+  // Follows one workload's status, across failovers, until `on_status` returns false.
+  void watch(const api::Names& workload,
+             const std::function<bool(const api::WorkloadStatus&)>& on_status) const;
 
  private:
-  v1::Context context_;
+  void with_leader(const std::function<void(const Endpoint&)>& attempt) const;
+
+  api::Context context_;
   std::vector<std::string> hubs_;
 };
 
-// A command's own flags, then those that find the hub.
+// A command's own flags, followed by those that find the hub.
 std::vector<Flag> with_hub_flags(std::vector<Flag> flags = {});
 
-// Refuses what could be the name of nothing.
+// Refuses text that cannot be the name of anything in a fleet.
 std::string parse_fleet_name(const std::string& text);
-v1::Names names_of(const std::vector<std::string>& names);
+api::Names names_of(const std::vector<std::string>& names);
 
-}  // namespace allot
+}  // namespace allot::cli

@@ -2,22 +2,24 @@
 
 #include "cli/fleet/descriptions.h"
 #include "cli/fleet/tables.h"
-#include "errors/error.h"
-#include "text/words.h"
+#include "lib/errors/error.h"
+#include "lib/text/strings.h"
 
-namespace allot {
+namespace allot::cli {
 namespace {
 
 using Message = google::protobuf::Message;
 
-template <typename List>
-constexpr FleetKind kind(std::string_view name, std::string_view plural, std::string_view document,
-                         std::string_view method) {
+template <auto kMethod>
+constexpr FleetKind kind(std::string_view name, std::string_view plural,
+                         std::string_view document) {
+  using List = decltype(std::declval<HubClient>().call(kMethod, api::Names{}));
   return {name,
           plural,
           document,
-          method,
-          []() -> std::unique_ptr<Message> { return std::make_unique<List>(); },
+          [](const HubClient& hub, const api::Names& names) -> std::unique_ptr<Message> {
+            return std::make_unique<List>(hub.call(kMethod, names));
+          },
           [](const Message& list) { return table_of(static_cast<const List&>(list)); },
           [](const Message& list) {
             std::string text;
@@ -30,16 +32,14 @@ constexpr FleetKind kind(std::string_view name, std::string_view plural, std::st
 
 // In the order in which they can be deleted.
 constexpr auto kKinds = std::to_array<FleetKind>({
-    kind<api::WorkloadStatusList>("workload", "workloads", "Workload", "GetWorkloads"),
-    kind<api::QuotaSourceStatusList>("quotasource", "quotasources", "QuotaSource",
-                                     "GetQuotaSources"),
-    kind<api::TenantStatusList>("tenant", "tenants", "Tenant", "GetTenants"),
-    kind<api::ConfigStatusList>("config", "configs", "NodeConfig", "GetConfigs"),
-    kind<api::RebalancePolicyList>("rebalancepolicy", "rebalancepolicies", "RebalancePolicy",
-                                   "GetRebalancePolicies"),
-    kind<api::NodeList>("node", "nodes", "", "GetNodes"),
-    kind<api::GrantList>("token", "tokens", "", "GetTokens"),
-    kind<api::GrantList>("context", "contexts", "", "GetContexts"),
+    kind<&HubStub::GetWorkloads>("workload", "workloads", "Workload"),
+    kind<&HubStub::GetQuotaSources>("quotasource", "quotasources", "QuotaSource"),
+    kind<&HubStub::GetTenants>("tenant", "tenants", "Tenant"),
+    kind<&HubStub::GetConfigs>("config", "configs", "NodeConfig"),
+    kind<&HubStub::GetRebalancePolicies>("rebalancepolicy", "rebalancepolicies", "RebalancePolicy"),
+    kind<&HubStub::GetNodes>("node", "nodes", ""),
+    kind<&HubStub::GetTokens>("token", "tokens", ""),
+    kind<&HubStub::GetContexts>("context", "contexts", ""),
 });
 
 }  // namespace
@@ -65,4 +65,4 @@ Selection parse_selection(const std::vector<std::string>& operands) {
   throw bad_input("unknown kind {}; {}", quote(typed), did_you_mean(typed, plurals));
 }
 
-}  // namespace allot
+}  // namespace allot::cli

@@ -1,20 +1,17 @@
 #pragma once
 
-#include <functional>
-#include <memory>
 #include <span>
 
-#include "api/hub.pb.h"
+#include "cli/fleet/hub_client.h"
 
-namespace allot {
+namespace allot::cli {
 
 // One kind of thing that the hub holds.
 struct FleetKind {
   std::string_view name;  // as the hub's Delete takes it
   std::string_view plural;
   std::string_view document;  // its kind in a file
-  std::string_view method;
-  std::unique_ptr<google::protobuf::Message> (*make_list)();
+  std::unique_ptr<google::protobuf::Message> (*fetch)(const HubClient&, const api::Names&);
   std::string (*table)(const google::protobuf::Message& list);
   std::string (*description)(const google::protobuf::Message& list);
 };
@@ -28,4 +25,4 @@ struct Selection {
 // "nodes n1 n2", "node/n1", "NodeConfig big". Refuses an unknown kind, with the nearest match.
 Selection parse_selection(const std::vector<std::string>& operands);
 
-}  // namespace allot
+}  // namespace allot::cli

@@ -1,16 +1,16 @@
 #include <fmt/format.h>
 
 #include "api/fields.h"
+#include "api/values.h"
 #include "cli/commands.h"
 #include "cli/fleet/changes.h"
 #include "cli/fleet/hub_client.h"
 #include "cli/fleet/waiting.h"
-#include "cli/page.h"
+#include "cli/output.h"
 #include "cli/progress.h"
-#include "settings/values.h"
-#include "text/words.h"
+#include "lib/text/strings.h"
 
-namespace allot {
+namespace allot::cli {
 namespace {
 
 // As in kubectl, "node" may come first.
@@ -21,14 +21,14 @@ api::NodeEdit edit_of(const char* action, std::vector<std::string> words) {
   edit.set_action(action);
   for (const std::string& word : words) {
     edit.add_names(
-        parse_node_name(word.starts_with("node/") ? word.substr(word.find('/') + 1) : word));
+        api::parse_node_name(word.starts_with("node/") ? word.substr(word.find('/') + 1) : word));
   }
   return edit;
 }
 
 int send(const Arguments& arguments, const api::NodeEdit& edit) {
   output_format(arguments);
-  print_changes(arguments, HubClient{arguments}.call<api::Changes>("EditNodes", edit));
+  print_changes(arguments, HubClient{arguments}.call(&HubStub::EditNodes, edit));
   return 0;
 }
 
@@ -43,9 +43,10 @@ int label(const Arguments& arguments) {
   for (const std::string& word : std::span{first, words.end()}) {
     for (const std::string_view one : split(word, ",")) {
       if (const auto pair = cut(one, '=')) {
-        (*edit.mutable_labels())[parse_label_name(pair->first)] = parse_label_value(pair->second);
+        (*edit.mutable_labels())[api::parse_label_name(pair->first)] =
+            api::parse_label_value(pair->second);
       } else if (one.ends_with('-')) {
-        edit.add_removed_labels(parse_label_name(one.substr(0, one.size() - 1)));
+        edit.add_removed_labels(api::parse_label_name(one.substr(0, one.size() - 1)));
       } else {
         throw bad_input("{} is not a label; write name=value, or name- to remove one", quote(one));
       }
@@ -61,28 +62,26 @@ int drain(const Arguments& arguments) {
   const api::Names names = names_of({edit.names().begin(), edit.names().end()});
   const HubClient hub{arguments};
   std::set<std::string> moved;
-  for (const auto nodes = hub.call<api::NodeList>("GetNodes", names);
-       const auto& node : nodes.items()) {
+  for (const auto nodes = hub.call(&HubStub::GetNodes, names); const auto& node : nodes.items()) {
     for (const api::Workload& workload : node.workloads()) moved.insert(workload.name());
   }
-  auto changes = hub.call<api::Changes>("EditNodes", edit);
+  auto changes = hub.call(&HubStub::EditNodes, edit);
   wait_until_done(timeout, [&]() -> std::string {
-    for (const auto nodes = hub.call<api::NodeList>("GetNodes", names);
-         const auto& node : nodes.items()) {
+    for (const auto nodes = hub.call(&HubStub::GetNodes, names); const auto& node : nodes.items()) {
       if (!node.draining()) throw failure("{} has been uncordoned", node.name());
       if (!node.workloads().empty())
         return fmt::format("the replacement of {} to be ready", node.workloads(0).name());
-      if (holds(node, "Ready") && !node.bundle().current())
+      if (api::is_true(node, kReady) && !node.bundle().current())
         return "the replicas to stop on " + node.name();
     }
     return "";
   });
   for (auto& change : *changes.mutable_items()) change.set_result("drained");
   print_changes(arguments, changes);
-  for (const auto all = hub.call<api::WorkloadStatusList>("GetWorkloads", names_of({}));
+  for (const auto all = hub.call(&HubStub::GetWorkloads, names_of({}));
        const auto& one : all.items()) {
     if (one.pending() == 0 || !moved.contains(one.name())) continue;
-    tell_progress(fmt::format("{} has {} pending: {}", one.name(), one.pending(), one.reason()));
+    print_progress(fmt::format("{} has {} pending: {}", one.name(), one.pending(), one.reason()));
   }
   return 0;
 }
@@ -119,4 +118,4 @@ Command label_command() {
           label};
 }
 
-}  // namespace allot
+}  // namespace allot::cli

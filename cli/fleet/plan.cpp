@@ -1,16 +1,14 @@
-#include <algorithm>
 
 #include "api/json.h"
 #include "cli/commands.h"
 #include "cli/fleet/source_files.h"
 #include "cli/fleet/tables.h"
-#include "cli/page.h"
+#include "cli/output.h"
 #include "cli/progress.h"
-#include "cluster/documents/offline.h"
-#include "cluster/plan/status.h"
-#include "settings/program.h"
+#include "cluster/offline/offline.h"
+#include "lib/command_line/program.h"
 
-namespace allot {
+namespace allot::cli {
 namespace {
 
 std::string plan_text(const api::WorkloadStatusList& plan) {
@@ -27,22 +25,14 @@ std::string plan_text(const api::WorkloadStatusList& plan) {
 
 int plan(const Arguments& arguments) {
   const bool json = output_format(arguments) == "json";
-  Planner planner;
-  const auto documents =
-      read_fleet_documents(read_source_files(arguments, kLargestPlan), kLargestPlan);
-  load_documents(documents, planner);
-  if (std::ranges::count(documents, "NodeConfig", &Document::kind) > 0) {
-    tell_progress("NodeConfigs are passed over; each Node's allocatable counts as it is written");
+  const auto [list, places_all, ignores_configs] =
+      cluster::plan_offline(read_source_files(arguments, api::kLargestPlan));
+  if (ignores_configs) {
+    print_progress("NodeConfigs are passed over; each Node's allocatable counts as it is written");
   }
-  planner.plan(wall_now());
-  api::WorkloadStatusList list;
-  bool is_whole = true;
-  for (const auto& [name, placement] : planner.model().workloads) {
-    *list.add_items() = decisions_of(planner.model(), placement);
-    is_whole &= placement.placed == placement.asked;
-  }
-  fmt::print("{}", json ? to_json(list) : plan_text(list));
-  return is_whole ? 0 : exit_code(Fault::kNoRoom);
+
+  fmt::print("{}", json ? api::to_json(list) : plan_text(list));
+  return places_all ? 0 : exit_code(ErrorKind::kNoRoom);
 }
 
 }  // namespace
@@ -57,4 +47,4 @@ Command plan_command() {
       plan};
 }
 
-}  // namespace allot
+}  // namespace allot::cli

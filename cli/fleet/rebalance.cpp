@@ -3,9 +3,9 @@
 #include "cli/fleet/hub_client.h"
 #include "cli/fleet/tables.h"
 #include "cli/fleet/waiting.h"
-#include "cli/page.h"
+#include "cli/output.h"
 
-namespace allot {
+namespace allot::cli {
 namespace {
 
 std::string moves_text(const api::MoveList& moves) {
@@ -27,8 +27,8 @@ int rebalance(const Arguments& arguments) {
   if (const auto policy = arguments.last("policy")) request.set_policy(parse_fleet_name(*policy));
   request.set_dry_run(arguments.has("dry-run"));
   const HubClient hub{arguments};
-  const auto moves = hub.call<api::MoveList>("Rebalance", request);
-  fmt::print("{}", json ? to_json(moves) : moves_text(moves));
+  const auto moves = hub.call(&HubStub::Rebalance, request);
+  fmt::print("{}", json ? api::to_json(moves) : moves_text(moves));
   if (!arguments.has("wait") || request.dry_run() || moves.items().empty()) return 0;
 
   std::fflush(stdout);
@@ -39,15 +39,15 @@ int rebalance(const Arguments& arguments) {
     sources.push_back(move.from());
   }
   wait_until_done(timeout, [&]() -> std::string {
-    for (const auto all = hub.call<api::WorkloadStatusList>("GetWorkloads", names_of(workloads));
+    for (const auto all = hub.call(&HubStub::GetWorkloads, names_of(workloads));
          const auto& one : all.items()) {
       if (one.state() != "Moving") continue;
       return fmt::format("the replacement of {} to be ready{}{}", one.name(),
                          one.message().empty() ? "" : ": ", one.message());
     }
-    for (const auto nodes = hub.call<api::NodeList>("GetNodes", names_of(sources));
+    for (const auto nodes = hub.call(&HubStub::GetNodes, names_of(sources));
          const auto& node : nodes.items()) {
-      if (holds(node, "Ready") && !node.bundle().current())
+      if (api::is_true(node, kReady) && !node.bundle().current())
         return "the replicas to stop on " + node.name();
     }
     return "";
@@ -70,4 +70,4 @@ Command rebalance_command() {
           rebalance};
 }
 
-}  // namespace allot
+}  // namespace allot::cli

@@ -1,8 +1,9 @@
 #include "cli/fleet/source_files.h"
 
-#include "files/files.h"
+#include "lib/errors/error.h"
+#include "lib/files/files.h"
 
-namespace allot {
+namespace allot::cli {
 namespace {
 
 std::vector<std::string> files_at(const std::string& path) {
@@ -23,27 +24,26 @@ Flag filename_flag() {
   return {"filename,f", "FILE", "a file of documents, a folder of them, or - for stdin"};
 }
 
-std::vector<SourceFile> read_source_files(const Arguments& arguments, std::size_t largest) {
+std::vector<api::ManifestFile> read_source_files(const Arguments& arguments, std::size_t largest) {
   std::vector<std::string> paths = arguments.all("filename");
   if (paths.empty()) throw bad_input("name the documents with -f FILE");
   paths.insert(paths.end(), arguments.operands().begin(), arguments.operands().end());
-  std::vector<SourceFile> files;
+  std::vector<api::ManifestFile> files;
   std::size_t size = 0;
-  try {
+  as_bad_input([&] {
     for (const std::string& path : paths) {
       for (const std::string& file : files_at(path)) {
-        files.push_back(file == "-" ? SourceFile{"stdin", read_all(Descriptor{::dup(STDIN_FILENO)},
-                                                                   "stdin", largest)}
-                                    : SourceFile{file, read_file(file, largest)});
+        files.push_back(file == "-"
+                            ? api::ManifestFile{"stdin", read_all(Descriptor{::dup(STDIN_FILENO)},
+                                                                  "stdin", largest)}
+                            : api::ManifestFile{file, read_file(file, largest)});
         if ((size += files.back().text.size() + file.size()) > largest) {
           throw bad_input("the files are larger than the limit of {} MiB", largest >> 20);
         }
       }
     }
-  } catch (const Error& error) {
-    throw Error(Fault::kBadInput, error.what());
-  }
+  });
   return files;
 }
 
-}  // namespace allot
+}  // namespace allot::cli

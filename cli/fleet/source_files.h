@@ -1,13 +1,13 @@
 #pragma once
 
-#include "cluster/documents/documents.h"
-#include "settings/command_line.h"
+#include "api/manifest_files.h"
+#include "lib/command_line/arguments.h"
 
-namespace allot {
+namespace allot::cli {
 
 Flag filename_flag();
 
 // What -f names, and any operands: files, the YAML and JSON files of folders, and "-" for stdin.
-std::vector<SourceFile> read_source_files(const Arguments& arguments, std::size_t largest);
+std::vector<api::ManifestFile> read_source_files(const Arguments& arguments, std::size_t largest);
 
-}  // namespace allot
+}  // namespace allot::cli

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "cli/page.h"
+#include "cli/output.h"
 
-namespace allot {
+namespace allot::cli {
 namespace {
 
 constexpr int kMostGroupsShown = 6;
@@ -19,8 +19,9 @@ std::string table(const List& list, const char* plural, std::vector<std::string>
   return rows.text();
 }
 
-std::string share(const Quantities& part, const Quantities& whole, const std::string& resource) {
-  const auto text = [&](const Quantities& amounts) {
+std::string share(const api::Quantities& part, const api::Quantities& whole,
+                  const std::string& resource) {
+  const auto text = [&](const api::Quantities& amounts) {
     return amounts.contains(resource) ? rounded(resource, amounts.at(resource)) : "0";
   };
   return whole.contains(resource) ? fmt::format("{}/{}", text(part), text(whole)) : "-";
@@ -30,14 +31,15 @@ using Row = std::vector<std::string>;
 
 }  // namespace
 
-std::string pairs_text(const Quantities& pairs) {
+std::string pairs_text(const api::Quantities& pairs) {
   std::vector<std::string> parts;
-  for (const auto& [key, value] : sorted(pairs)) parts.push_back(fmt::format("{}={}", key, value));
+  for (const auto& [key, value] : api::sorted(pairs))
+    parts.push_back(fmt::format("{}={}", key, value));
   return fmt::format("{}", fmt::join(parts, ","));
 }
 
-std::string amounts_text(const Quantities& amounts) {
-  Quantities shown;
+std::string amounts_text(const api::Quantities& amounts) {
+  api::Quantities shown;
   for (const auto& [resource, quantity] : amounts) {
     if (quantity != "0" || !is_hugepages(resource)) shown[resource] = rounded(resource, quantity);
   }
@@ -45,9 +47,9 @@ std::string amounts_text(const Quantities& amounts) {
 }
 
 std::string state_of(const api::NodeStatus& node) {
-  std::string state = is_ready(node) ? "Ready" : "NotReady";
+  std::string state = api::is_ready(node) ? "Ready" : "NotReady";
   if (node.unschedulable()) state += ",SchedulingDisabled";
-  for (const std::string& trouble : troubles_of(node)) state += "," + trouble;
+  for (const std::string& trouble : api::problem_conditions(node)) state += "," + trouble;
   return state;
 }
 
@@ -95,7 +97,7 @@ std::string table_of(const api::WorkloadStatusList& list) {
 
 std::string table_of(const api::TenantStatusList& list) {
   return table(list, "tenants", {"NAME", "USED OF QUOTA", "SOURCE"}, [](const auto& tenant) {
-    Quantities shares;
+    api::Quantities shares;
     for (const auto& [resource, hard] : tenant.hard())
       shares[resource] = share(tenant.used(), tenant.hard(), resource);
     return Row{tenant.name(), shares.empty() ? "no quota" : pairs_text(shares), tenant.source()};
@@ -124,4 +126,4 @@ std::string table_of(const api::GrantList& list) {
   });
 }
 
-}  // namespace allot
+}  // namespace allot::cli

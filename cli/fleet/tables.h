@@ -4,7 +4,7 @@
 #include "api/hub.pb.h"
 
 // What `allot get` prints.
-namespace allot {
+namespace allot::cli {
 
 std::string table_of(const api::NodeList& list);
 std::string table_of(const api::ConfigStatusList& list);
@@ -15,12 +15,12 @@ std::string table_of(const api::RebalancePolicyList& list);
 std::string table_of(const api::GrantList& list);
 
 // "a=1,b=2"
-std::string pairs_text(const Quantities& pairs);
+std::string pairs_text(const api::Quantities& pairs);
 // "cpu=1,memory=1.5Gi", rounded for people.
-std::string amounts_text(const Quantities& amounts);
+std::string amounts_text(const api::Quantities& amounts);
 // "Ready,SchedulingDisabled"
 std::string state_of(const api::NodeStatus& node);
 // "eu=6,us=3", cut short after a few.
 std::string groups_text(const api::WorkloadStatus& workload);
 
-}  // namespace allot
+}  // namespace allot::cli

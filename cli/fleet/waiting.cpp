@@ -3,9 +3,9 @@
 #include <thread>
 
 #include "cli/progress.h"
-#include "errors/error.h"
+#include "lib/errors/error.h"
 
-namespace allot {
+namespace allot::cli {
 namespace {
 
 constexpr const char* kDefaultTimeout = "10m";
@@ -30,9 +30,9 @@ void wait_until_done(Duration timeout, const std::function<std::string()>& what_
     const Duration waited = monotonic_now() - began;
     if (waited >= timeout) throw failure("still waiting for {}; the hub goes on with it", left);
     if (waited > std::chrono::seconds{1} && std::exchange(shown, left) != left)
-      tell_progress("waiting for " + left);
+      print_progress("waiting for " + left);
     std::this_thread::sleep_for(kBetweenLooks);
   }
 }
 
-}  // namespace allot
+}  // namespace allot::cli

@@ -1,13 +1,13 @@
+#include "agent/config/allocation_inputs.h"
+#include "agent/config/hub_settings.h"
 #include "api/json.h"
-#include "cluster/documents/checks.h"
-#include "cluster/documents/fleet_limits.h"
-#include "cluster/documents/tenancy.h"
 #include "cluster/fleet/edits.h"
-#include "settings/basis.h"
-#include "settings/hub_settings.h"
-#include "text/words.h"
+#include "cluster/manifests/checks.h"
+#include "cluster/manifests/fleet_limits.h"
+#include "cluster/manifests/tenancy.h"
+#include "lib/text/strings.h"
 
-namespace allot {
+namespace allot::cluster {
 namespace {
 
 constexpr std::size_t kMostSources = 16;
@@ -23,15 +23,15 @@ api::Changes::Preview preview(const Member& member, const ConfigLayers& layers) 
     if (!basis.ParseFromString(member.basis) || basis.capacity().empty()) {
       throw failure("it has not reported since the hub started");
     }
-    Assignments settings;
+    agent::Assignments settings;
     for (const auto& layer : layers) {
-      std::ranges::move(from_texts(layer.settings()), std::back_inserter(settings));
+      std::ranges::move(agent::from_texts(layer.settings()), std::back_inserter(settings));
     }
-    const Allocation allocation = allocate_by(basis, std::move(settings));
-    if (!allocation.misfits.empty())
-      throw failure("it would reject this: {}", allocation.misfits[0].message);
+    const Allocation allocation = agent::preview_allocation(basis, std::move(settings));
+    if (!allocation.excess_settings.empty())
+      throw failure("it would reject this: {}", allocation.excess_settings[0].message);
     const Resources after = allocation.allocatable();
-    *preview.mutable_after() = to_quantities(after);
+    *preview.mutable_after() = api::to_quantities(after);
     for (const auto& [resource, requested] : member.requested) {
       if (requested <= amount_of(after, resource, requested)) continue;
       throw failure("it would be overcommitted: {} of {} is requested",
@@ -84,7 +84,7 @@ class Application {
   void note(const Document& document, Message spec, const Message* old,
             std::vector<Message>& edited) {
     spec.set_generation(old == nullptr ? 0 : old->generation());
-    const bool same = old != nullptr && canonical_bytes(*old) == canonical_bytes(spec);
+    const bool same = old != nullptr && api::canonical_bytes(*old) == api::canonical_bytes(spec);
     add_change(changes_, lower_case(document.kind), document.name,
                same             ? "unchanged"
                : old == nullptr ? "created"
@@ -195,7 +195,7 @@ api::Changes apply(Fleet& fleet, const Caller& caller, std::vector<Document> doc
 
 api::Changes scale(Fleet& fleet, const Caller& caller, const api::ScaleRequest& request) {
   api::WorkloadSpec spec = workload_named(fleet, caller, request.name()).spec;
-  check_replicas(request.replicas());
+  api::check_replicas(request.replicas());
   api::Changes changes;
   add_change(changes, "workload", spec.name(),
              spec.replicas() == request.replicas() ? "unchanged" : "scaled");
@@ -208,4 +208,4 @@ api::Changes scale(Fleet& fleet, const Caller& caller, const api::ScaleRequest& 
   return changes;
 }
 
-}  // namespace allot
+}  // namespace allot::cluster

@@ -1,8 +1,8 @@
 #include "cluster/fleet/edits.h"
 
-#include "cluster/documents/checks.h"
+#include "cluster/manifests/checks.h"
 
-namespace allot {
+namespace allot::cluster {
 namespace {
 
 // Longer than any certificate that the node could still hold.
@@ -117,9 +117,9 @@ api::Changes edit_nodes(Fleet& fleet, const api::NodeEdit& edit) {
                                                    {"drain", "draining"},
                                                    {"label", "labelled"}};
   if (!results.contains(action)) throw bad_input("unknown action {}", quote(action));
-  std::map<std::string, Labels> labels;
+  std::map<std::string, api::Labels> labels;
   for (Name name : edit.names()) {
-    Labels& own = labels[name] = fleet.registry.labels_of(fleet.registry.at(name));
+    api::Labels& own = labels[name] = fleet.registry.labels_of(fleet.registry.at(name));
     for (const auto& [label, value] : edit.labels()) own[label] = value;
     for (Name label : edit.removed_labels()) own.erase(label);
     check_labels(own);
@@ -141,4 +141,4 @@ api::Changes edit_nodes(Fleet& fleet, const api::NodeEdit& edit) {
   return changes;
 }
 
-}  // namespace allot
+}  // namespace allot::cluster

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "cluster/documents/documents.h"
 #include "cluster/fleet/fleet.h"
+#include "cluster/manifests/manifests.h"
 
 // What administrators and tenants change. Each call is all or nothing.
-namespace allot {
+namespace allot::cluster {
 
 // An administrator, or else someone who may touch only one tenant's workloads.
 struct Caller {
@@ -31,4 +31,4 @@ const Placement& workload_named(const Fleet& fleet, const Caller& caller, const 
 void add_change(api::Changes& changes, std::string_view kind, const std::string& name,
                 std::string_view result);
 
-}  // namespace allot
+}  // namespace allot::cluster

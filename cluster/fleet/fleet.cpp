@@ -2,7 +2,7 @@
 
 #include "cluster/store/records.h"
 
-namespace allot {
+namespace allot::cluster {
 namespace {
 
 const std::string kTemplatePrefix = "template/";
@@ -84,7 +84,7 @@ api::MoveList Fleet::rebalance(const std::string& name, Run run, Moment now) {
   }
   if (chosen.empty()) chosen.push_back(&default_policy_);
   planner.plan(now.wall);
-  return allot::rebalance(planner, chosen, run, now.wall);
+  return cluster::rebalance(planner, chosen, run, now.wall);
 }
 
 void Fleet::rebalance_by_interval(Moment now) {
@@ -130,4 +130,4 @@ Decisions Fleet::step(Moment now) {
   return decisions;
 }
 
-}  // namespace allot
+}  // namespace allot::cluster

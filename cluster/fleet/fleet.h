@@ -1,11 +1,11 @@
 #pragma once
 
 #include "cluster/fleet/grants.h"
-#include "cluster/fleet/rollouts.h"
-#include "cluster/fleet/tenants.h"
+#include "cluster/quota/tenants.h"
 #include "cluster/rebalance/rebalancer.h"
+#include "cluster/rollout/rollouts.h"
 
-namespace allot {
+namespace allot::cluster {
 
 // What one step has decided. Nobody may hear of any of it before the writes are stored.
 struct Decisions {
@@ -59,4 +59,4 @@ class Fleet {
   Writes unsaved_;
 };
 
-}  // namespace allot
+}  // namespace allot::cluster

@@ -2,21 +2,21 @@
 
 #include "cluster/store/records.h"
 
-namespace allot {
+namespace allot::cluster {
 
 void Grants::load(const Records& records) {
-  for_each_record<v1::StoredGrant>(records, prefix_, [&](const std::string& name, auto grant) {
+  for_each_record<api::StoredGrant>(records, prefix_, [&](const std::string& name, auto grant) {
     all_[name] = std::move(grant);
   });
 }
 
-const v1::StoredGrant* Grants::find(const std::string& name, WallTime now) const {
+const api::StoredGrant* Grants::find(const std::string& name, WallTime now) const {
   const auto found = all_.find(name);
   return found == all_.end() || from_seconds(found->second.expires()) <= now ? nullptr
                                                                              : &found->second;
 }
 
-void Grants::put(const std::string& name, v1::StoredGrant grant) {
+void Grants::put(const std::string& name, api::StoredGrant grant) {
   unsaved_[prefix_ + name] = grant.SerializeAsString();
   all_[name] = std::move(grant);
 }
@@ -26,10 +26,10 @@ void Grants::erase(const std::string& name) {
   all_.erase(name);
 }
 
-v1::GrantList Grants::list() const {
-  v1::GrantList list;
+api::GrantList Grants::list() const {
+  api::GrantList list;
   for (const auto& [name, grant] : all_) {
-    v1::Grant& item = *list.add_items();
+    api::Grant& item = *list.add_items();
     item.set_name(name);
     item.set_expires(format_time(from_seconds(grant.expires())));
     *item.mutable_labels() = grant.labels();
@@ -50,4 +50,4 @@ void Grants::save(WallTime now, Writes& writes) {
   unsaved_.clear();
 }
 
-}  // namespace allot
+}  // namespace allot::cluster

@@ -1,11 +1,12 @@
 #pragma once
 
+#include "api/fields.h"
 #include "api/hub.pb.h"
 #include "api/hub_state.pb.h"
 #include "cluster/store/store.h"
-#include "text/duration.h"
+#include "lib/text/duration.h"
 
-namespace allot {
+namespace allot::cluster {
 
 // One kind of credential, or of its memory, that lasts until it expires or is revoked.
 class Grants {
@@ -15,20 +16,20 @@ class Grants {
 
   void load(const Records& records);
   // Nothing for one that has expired.
-  const v1::StoredGrant* find(const std::string& name, WallTime now) const;
-  const std::map<std::string, v1::StoredGrant>& all() const { return all_; }
-  void put(const std::string& name, v1::StoredGrant grant);
+  const api::StoredGrant* find(const std::string& name, WallTime now) const;
+  const std::map<std::string, api::StoredGrant>& all() const { return all_; }
+  void put(const std::string& name, api::StoredGrant grant);
   void erase(const std::string& name);
-  v1::GrantList list() const;
+  api::GrantList list() const;
 
   // Also forgets those that have expired.
   void save(WallTime now, Writes& writes);
 
  private:
   std::string prefix_;
-  std::map<std::string, v1::StoredGrant> all_;
+  std::map<std::string, api::StoredGrant> all_;
   Writes unsaved_;
   WallTime swept_at_;
 };
 
-}  // namespace allot
+}  // namespace allot::cluster

@@ -1,6 +1,6 @@
 #include "cluster/rebalance/index.h"
 
-namespace allot {
+namespace allot::cluster {
 namespace {
 
 // Rounding must not make a move and its reverse both look like gains.
@@ -108,4 +108,4 @@ void Index::note_move(const Template& left, NodeId from, const Template& came, N
   add_to(requested_[to], came.requests);
 }
 
-}  // namespace allot
+}  // namespace allot::cluster

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "cluster/plan/layout.h"
+#include "cluster/scheduler/layout.h"
 
-namespace allot {
+namespace allot::cluster {
 
 // What every plugin of one cycle reads.
 class Index {
@@ -31,4 +31,4 @@ enum class Effect { kBetter, kSame, kWorse };
 // Both can fall only so far, so whatever the profiles are, rebalancing comes to rest.
 Effect effect_of_move(const Layout& layout, NodeId from, NodeId to);
 
-}  // namespace allot
+}  // namespace allot::cluster

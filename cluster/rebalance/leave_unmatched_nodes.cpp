@@ -1,9 +1,9 @@
 // Moves replicas off nodes that their workload no longer picks, as after `allot label`.
 
-#include "cluster/plan/growth.h"
 #include "cluster/rebalance/plugin.h"
+#include "cluster/scheduler/growth.h"
 
-namespace allot {
+namespace allot::cluster {
 namespace {
 
 bool move_one(const Model& model, const Placement& workload, Evictor& evictor) {
@@ -37,4 +37,4 @@ std::unique_ptr<const Plugin> leave_unmatched_nodes(const PluginArguments& /*arg
   return std::make_unique<LeaveUnmatchedNodes>();
 }
 
-}  // namespace allot
+}  // namespace allot::cluster

@@ -1,8 +1,8 @@
 #include "cluster/rebalance/plugin.h"
 
-#include "errors/error.h"
+#include "lib/errors/error.h"
 
-namespace allot {
+namespace allot::cluster {
 namespace {
 
 struct Kind {
@@ -34,4 +34,4 @@ std::unique_ptr<const Plugin> make_plugin(const PluginArguments& arguments) {
                   did_you_mean(arguments.name(), names));
 }
 
-}  // namespace allot
+}  // namespace allot::cluster

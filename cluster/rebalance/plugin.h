@@ -2,7 +2,7 @@
 
 #include "cluster/rebalance/index.h"
 
-namespace allot {
+namespace allot::cluster {
 
 inline constexpr int kMostPluginsInProfile = 8;
 
@@ -37,4 +37,4 @@ std::unique_ptr<const Plugin> restore_distribution(const PluginArguments& argume
 std::unique_ptr<const Plugin> relieve_overused_nodes(const PluginArguments& arguments);
 std::unique_ptr<const Plugin> leave_unmatched_nodes(const PluginArguments& arguments);
 
-}  // namespace allot
+}  // namespace allot::cluster

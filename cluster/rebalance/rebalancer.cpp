@@ -2,9 +2,9 @@
 
 #include <ranges>
 
-#include "cluster/plan/release.h"
+#include "cluster/scheduler/dispatch.h"
 
-namespace allot {
+namespace allot::cluster {
 namespace {
 
 constexpr Count kDefaultPerNode = 10;
@@ -57,7 +57,7 @@ class PolicyEvictor final : public Evictor {
            cycle_.ready.at(&workload) >= profile_->min_replicas &&
            (!threshold || workload.spec.priority() < *threshold) &&
            (profile_->selector.empty() ||
-            matches(profile_->selector, sorted(workload.spec.labels())));
+            api::matches(profile_->selector, api::sorted(workload.spec.labels())));
   }
 
   bool may_leave(const Placement& workload, NodeId node) const override {
@@ -116,7 +116,7 @@ Rebalancer::Rebalancer(api::RebalancePolicy policy) : policy_(std::move(policy))
     const auto& evictor = wanted.evictor();
     Profile& profile = profiles_.emplace_back();
     profile.name = wanted.name();
-    profile.selector = sorted(evictor.selector());
+    profile.selector = api::sorted(evictor.selector());
     if (evictor.has_priority_threshold()) profile.priority_threshold = evictor.priority_threshold();
     profile.min_age = evictor.min_age().empty() ? Duration{} : parse_duration(evictor.min_age());
     profile.min_replicas = evictor.min_replicas();
@@ -149,4 +149,4 @@ api::MoveList rebalance(Planner& planner, std::span<const Rebalancer* const> pol
   return std::move(cycle.moves);
 }
 
-}  // namespace allot
+}  // namespace allot::cluster

@@ -1,10 +1,10 @@
 #pragma once
 
 #include "api/hub.pb.h"
-#include "cluster/plan/planner.h"
 #include "cluster/rebalance/plugin.h"
+#include "cluster/scheduler/planner.h"
 
-namespace allot {
+namespace allot::cluster {
 
 // One RebalancePolicy, with its plugins made.
 class Rebalancer {
@@ -17,7 +17,7 @@ class Rebalancer {
 
   struct Profile {
     std::string name;
-    Labels selector;
+    api::Labels selector;
     std::optional<std::int32_t> priority_threshold;
     Duration min_age;
     Count min_replicas;
@@ -37,4 +37,4 @@ enum class Run { kForReal, kDry };
 api::MoveList rebalance(Planner& planner, std::span<const Rebalancer* const> policies, Run run,
                         WallTime now);
 
-}  // namespace allot
+}  // namespace allot::cluster

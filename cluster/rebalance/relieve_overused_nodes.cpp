@@ -2,10 +2,10 @@
 // or below its threshold, and never takes those above a target.
 
 #include "cluster/rebalance/plugin.h"
-#include "errors/error.h"
+#include "lib/errors/error.h"
 #include "resources/portion.h"
 
-namespace allot {
+namespace allot::cluster {
 namespace {
 
 using Levels = std::map<std::string, Portion>;
@@ -13,9 +13,9 @@ using Levels = std::map<std::string, Portion>;
 // For each workload, over all and in each of its groups. Later cycles reach the others.
 constexpr std::size_t kMostTargetsTried = 16;
 
-Levels parse_levels(const Quantities& texts) {
+Levels parse_levels(const api::Quantities& texts) {
   Levels levels;
-  for (const auto& [resource, text] : sorted(texts)) {
+  for (const auto& [resource, text] : api::sorted(texts)) {
     levels[parse_resource_name(resource)] =
         Portion::parse(resource, text.ends_with('%') ? text : text + "%");
   }
@@ -116,4 +116,4 @@ std::unique_ptr<const Plugin> relieve_overused_nodes(const PluginArguments& argu
   return std::make_unique<RelieveOverusedNodes>(std::move(low), std::move(high));
 }
 
-}  // namespace allot
+}  // namespace allot::cluster

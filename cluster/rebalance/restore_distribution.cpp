@@ -1,10 +1,10 @@
 // Brings a workload back to what its policy would give now, as after a node has joined or returned.
 
-#include "cluster/plan/growth.h"
 #include "cluster/rebalance/plugin.h"
-#include "errors/error.h"
+#include "cluster/scheduler/growth.h"
+#include "lib/errors/error.h"
 
-namespace allot {
+namespace allot::cluster {
 namespace {
 
 // One step for one workload.
@@ -184,4 +184,4 @@ std::unique_ptr<const Plugin> restore_distribution(const PluginArguments& /*argu
   return std::make_unique<RestoreDistribution>();
 }
 
-}  // namespace allot
+}  // namespace allot::cluster

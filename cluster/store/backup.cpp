@@ -1,9 +1,9 @@
 #include "cluster/store/backup.h"
 
 #include "cluster/store/records.h"
-#include "files/files.h"
+#include "lib/files/files.h"
 
-namespace allot {
+namespace allot::cluster {
 namespace {
 
 constexpr std::size_t kLargestBackup = std::size_t{2000} << 20;
@@ -37,4 +37,4 @@ void restore(Store& store, const std::string& path, Existing existing) {
   store.write(writes);
 }
 
-}  // namespace allot
+}  // namespace allot::cluster

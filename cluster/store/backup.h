@@ -2,7 +2,7 @@
 
 #include "cluster/store/store.h"
 
-namespace allot {
+namespace allot::cluster {
 
 // Hubs may be running. The file is owner-only, since it holds the authority's key.
 void back_up(Store& store, const std::string& path);
@@ -11,4 +11,4 @@ enum class Existing { kRefuse, kReplace };
 // Refuses while a hub runs.
 void restore(Store& store, const std::string& path, Existing existing);
 
-}  // namespace allot
+}  // namespace allot::cluster

@@ -3,9 +3,9 @@
 #include <thread>
 
 #include "api/json.h"
-#include "errors/error.h"
+#include "lib/errors/error.h"
 
-namespace allot {
+namespace allot::cluster {
 namespace {
 
 constexpr Duration kBetweenRounds = std::chrono::milliseconds{200};
@@ -20,7 +20,7 @@ etcd::Reply EtcdGateway::call(std::string_view path, const google::protobuf::Mes
   const Instant deadline = monotonic_now() + patience;
   HttpRequest post{.method = "POST",
                    .headers = {"Expect:"},
-                   .body = to_sparse_json(request),
+                   .body = api::to_sparse_json(request),
                    .tls = settings_.tls,
                    .timeout = timeout_};
   for (std::size_t tried = 1;; ++tried) {
@@ -30,10 +30,10 @@ etcd::Reply EtcdGateway::call(std::string_view path, const google::protobuf::Mes
     int status = kFirstPassingStatus;
     try {
       const HttpReply heard = client_.send(post);
-      from_json(heard.body, reply);
+      api::from_json(heard.body, reply);
       status = heard.status;
     } catch (const Error& error) {
-      if (error.fault() == Fault::kBadInput) throw;
+      if (error.kind() == ErrorKind::kBadInput) throw;
       reply.set_message(error.what());
     }
     if (status == kOk) return reply;
@@ -46,4 +46,4 @@ etcd::Reply EtcdGateway::call(std::string_view path, const google::protobuf::Mes
   }
 }
 
-}  // namespace allot
+}  // namespace allot::cluster

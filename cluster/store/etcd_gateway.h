@@ -2,9 +2,9 @@
 
 #include "api/etcd.pb.h"
 #include "cluster/store/store.h"
-#include "http/client.h"
+#include "lib/http/client.h"
 
-namespace allot {
+namespace allot::cluster {
 
 // etcd's JSON gateway, on whichever member answers. For one thread.
 class EtcdGateway {
@@ -25,4 +25,4 @@ class EtcdGateway {
   std::size_t member_ = 0;
 };
 
-}  // namespace allot
+}  // namespace allot::cluster

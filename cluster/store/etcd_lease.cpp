@@ -1,8 +1,8 @@
 #include "cluster/store/etcd_lease.h"
 
-#include "errors/error.h"
+#include "lib/errors/error.h"
 
-namespace allot {
+namespace allot::cluster {
 namespace {
 
 using namespace std::chrono_literals;
@@ -51,4 +51,4 @@ void EtcdLease::keep_alive() {
   }
 }
 
-}  // namespace allot
+}  // namespace allot::cluster

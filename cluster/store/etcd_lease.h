@@ -5,7 +5,7 @@
 
 #include "cluster/store/etcd_gateway.h"
 
-namespace allot {
+namespace allot::cluster {
 
 // A lease that is kept alive on a thread of its own, and revoked at the end.
 class EtcdLease {
@@ -29,4 +29,4 @@ class EtcdLease {
   std::thread thread_;
 };
 
-}  // namespace allot
+}  // namespace allot::cluster

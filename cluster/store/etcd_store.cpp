@@ -3,9 +3,9 @@
 
 #include "cluster/store/etcd_lease.h"
 #include "cluster/store/records.h"
-#include "errors/error.h"
+#include "lib/errors/error.h"
 
-namespace allot {
+namespace allot::cluster {
 namespace {
 
 using namespace std::chrono_literals;
@@ -135,7 +135,7 @@ class EtcdStore final : public Store {
         }
         more = page.more();
       } catch (const Error& error) {
-        if (error.fault() != Fault::kBadInput || range.limit() == 1) throw;
+        if (error.kind() != ErrorKind::kBadInput || range.limit() == 1) throw;
         range.set_limit((range.limit() + 7) / 8);  // The page was too large.
       }
     }
@@ -233,4 +233,4 @@ std::unique_ptr<Store> open_etcd_store(EtcdSettings settings) {
   return std::make_unique<EtcdStore>(std::move(settings));
 }
 
-}  // namespace allot
+}  // namespace allot::cluster

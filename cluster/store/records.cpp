@@ -1,10 +1,11 @@
 #include "cluster/store/records.h"
 
+#include "api/fields.h"
 #include "api/hub_state.pb.h"
-#include "text/words.h"
-#include "tls/secrets.h"
+#include "lib/text/strings.h"
+#include "lib/tls/secrets.h"
 
-namespace allot {
+namespace allot::cluster {
 
 void check_format(const Records& records) {
   const auto found = records.find(kFormatKey);
@@ -17,9 +18,9 @@ void check_format(const Records& records) {
 }
 
 std::string pack(const Writes& writes) {
-  v1::StoredRecords packed;
+  api::StoredRecords packed;
   for (const auto& [key, value] : writes) {
-    v1::StoredRecords::Record& record = *packed.add_records();
+    api::StoredRecords::Record& record = *packed.add_records();
     record.set_key(key);
     if (value) record.set_value(*value);
   }
@@ -28,18 +29,18 @@ std::string pack(const Writes& writes) {
 }
 
 Writes unpack(const std::string& bytes) {
-  v1::StoredRecords packed;
+  api::StoredRecords packed;
   const bool parsed = packed.ParseFromString(bytes);
   const std::string expected = std::exchange(*packed.mutable_digest(), "");
   if (!parsed || digest(packed.SerializeAsString()) != expected) {
     throw bad_input("it is damaged, cut short, or not a hub's backup");
   }
   Writes writes;
-  for (v1::StoredRecords::Record& record : *packed.mutable_records()) {
+  for (api::StoredRecords::Record& record : *packed.mutable_records()) {
     auto& value = writes[record.key()];
     if (record.has_value()) value = std::move(*record.mutable_value());
   }
   return writes;
 }
 
-}  // namespace allot
+}  // namespace allot::cluster

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "cluster/store/store.h"
-#include "errors/error.h"
+#include "lib/errors/error.h"
 
-namespace allot {
+namespace allot::cluster {
 
 inline constexpr const char* kFormatKey = "format";
 inline constexpr const char* kAuthorityKey = "authority";
@@ -34,4 +34,4 @@ void for_each_record(const Records& records, const std::string& prefix, const Vi
   }
 }
 
-}  // namespace allot
+}  // namespace allot::cluster

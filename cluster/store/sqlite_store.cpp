@@ -6,10 +6,10 @@
 #include <atomic>
 
 #include "cluster/store/store.h"
-#include "errors/error.h"
-#include "files/files.h"
+#include "lib/errors/error.h"
+#include "lib/files/files.h"
 
-namespace allot {
+namespace allot::cluster {
 namespace {
 
 constexpr int kBusyMilliseconds = 10'000;
@@ -116,4 +116,4 @@ std::unique_ptr<Store> open_sqlite_store(const std::string& folder) {
   return std::make_unique<SqliteStore>(folder);
 }
 
-}  // namespace allot
+}  // namespace allot::cluster

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "tls/identity.h"
+#include "lib/tls/identity.h"
 
-namespace allot {
+namespace allot::cluster {
 
 using Records = std::map<std::string, std::string>;
 // A key without a value is deleted.
@@ -43,4 +43,4 @@ struct EtcdSettings {
 };
 std::unique_ptr<Store> open_etcd_store(EtcdSettings settings);
 
-}  // namespace allot
+}  // namespace allot::cluster

@@ -1,16 +1,14 @@
 #include "cluster/web/hub_metrics.h"
 
-#include <prometheus/text_serializer.h>
-
 #include "api/fields.h"
-#include "metrics/metrics.h"
+#include "reporters/metrics/metrics.h"
 
-namespace allot {
+namespace allot::cluster {
 namespace {
 
 using Bar = api::FleetView::Bar;
 
-void add_nodes(const api::FleetView& view, Metrics& out) {
+void add_nodes(const api::FleetView& view, reporters::Metrics& out) {
   out.begin("allot_hub_nodes", "Nodes that have joined.");
   out.add({}, view.nodes_size());
   std::map<std::string, int> troubled{
@@ -36,7 +34,7 @@ void add_nodes(const api::FleetView& view, Metrics& out) {
   }
 }
 
-void add_documents(const api::FleetView& view, Metrics& out) {
+void add_documents(const api::FleetView& view, reporters::Metrics& out) {
   out.begin("allot_hub_config_halted", "1 if the config's rollout has halted.");
   for (const auto& one : view.configs())
     out.add({{"config", one.name()}}, one.state() == "Halted" ? 1 : 0);
@@ -53,10 +51,10 @@ void add_documents(const api::FleetView& view, Metrics& out) {
   }
   out.begin("allot_hub_tenant_hard", "The tenant's quota, in cores, bytes or a count.");
   for (const auto& one : view.tenants())
-    out.add_amounts(from_quantities(one.hard()), {{"tenant", one.name()}});
+    out.add_amounts(api::from_quantities(one.hard()), {{"tenant", one.name()}});
   out.begin("allot_hub_tenant_used", "What the tenant's replicas request.");
   for (const auto& one : view.tenants())
-    out.add_amounts(from_quantities(one.used()), {{"tenant", one.name()}});
+    out.add_amounts(api::from_quantities(one.used()), {{"tenant", one.name()}});
   out.begin("allot_hub_quota_source_failing", "1 if the source's last reply was bad or missing.");
   for (const auto& one : view.sources())
     out.add({{"source", one.name()}}, one.state() == "Failing" ? 1 : 0);
@@ -65,14 +63,15 @@ void add_documents(const api::FleetView& view, Metrics& out) {
 }  // namespace
 
 std::string hub_metrics(const api::FleetView* view) {
-  Metrics out;
+  reporters::Metrics out;
   out.begin("allot_hub_leader", "1 if this hub leads.");
   out.add({}, view != nullptr ? 1 : 0);
   if (view != nullptr) {
     add_nodes(*view, out);
     add_documents(*view, out);
   }
-  return prometheus::TextSerializer{}.Serialize(out.take());
+  out.add_dropped_log_lines("allot_hub_log_lines_dropped_total");
+  return out.text();
 }
 
-}  // namespace allot
+}  // namespace allot::cluster

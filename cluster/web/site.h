@@ -1,23 +1,37 @@
 #pragma once
 
-#include <optional>
+#include <atomic>
 
+#include "api/fields.h"
 #include "api/page.pb.h"
-#include "systemd/event_loop.h"
+#include "lib/event/event_loop.h"
+#include "lib/http/server.h"
 
-namespace allot {
+namespace allot::cluster {
 
-// The read-only page and /metrics, on threads of their own.
+// Serves the read-only page and /metrics.
 class Site {
  public:
-  // `look` runs on the loop, at most once a second, and gives nothing while the hub does not lead.
+  // `make_view` runs on the event loop, at most once a second. It gives nothing on a standby.
   Site(EventLoop& loop, const std::string& address,
-       std::function<std::optional<v1::FleetView>()> look);
-  ~Site();
+       std::function<std::optional<api::FleetView>()> make_view);
+  ~Site() { closing_ = true; }
 
  private:
-  class State;
-  std::unique_ptr<State> state_;
+  using View = std::shared_ptr<const api::FleetView>;
+
+  // These two run on the HTTP server's threads.
+  HttpResponse respond(std::string_view path, std::string_view host);
+  View view();
+
+  CallbackGuard guard_;
+  std::function<std::optional<api::FleetView>()> make_view_;
+  bool is_loopback_;
+  std::atomic<bool> closing_ = false;
+  std::mutex mutex_;  // guards the next two
+  View view_;
+  Instant fresh_until_;
+  HttpServer server_;
 };
 
-}  // namespace allot
+}  // namespace allot::cluster

@@ -1,8 +1,8 @@
 #include "cluster/web/view.h"
 
-#include "cluster/plan/status.h"
+#include "cluster/scheduler/status.h"
 
-namespace allot {
+namespace allot::cluster {
 namespace {
 
 void describe_bar(const Member& member, const Node& node, const char* resource,
@@ -59,4 +59,4 @@ api::FleetView view_of(const Fleet& fleet, const std::vector<api::QuotaSourceSta
   return view;
 }
 
-}  // namespace allot
+}  // namespace allot::cluster

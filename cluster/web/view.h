@@ -3,8 +3,8 @@
 #include "api/page.pb.h"
 #include "cluster/fleet/fleet.h"
 
-namespace allot {
+namespace allot::cluster {
 
 api::FleetView view_of(const Fleet& fleet, const std::vector<api::QuotaSourceStatus>& sources);
 
-}  // namespace allot
+}  // namespace allot::cluster

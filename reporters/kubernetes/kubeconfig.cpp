@@ -3,12 +3,12 @@
 #include <google/protobuf/wrappers.pb.h>
 
 #include "api/json.h"
-#include "errors/error.h"
-#include "files/files.h"
-#include "text/words.h"
-#include "yaml/yaml_tree.h"
+#include "lib/errors/error.h"
+#include "lib/files/files.h"
+#include "lib/text/strings.h"
+#include "lib/yaml/yaml_tree.h"
 
-namespace allot {
+namespace allot::reporters {
 namespace {
 
 std::string text_of(const YamlNode& parent, std::string_view key) {
@@ -87,7 +87,7 @@ class Kubeconfig {
     if (data.empty()) return text_of(parent, key).empty() ? "" : read_named(parent, key);
     google::protobuf::BytesValue decoded;
     try {
-      from_json(fmt::format("{:?}", data), decoded);  // JSON carries bytes in base64.
+      api::from_json(fmt::format("{:?}", data), decoded);  // JSON carries bytes in base64.
     } catch (const Error&) {
       throw bad_input("{}:{}: {}-data is not base64", path_, parent.line, key);
     }
@@ -123,8 +123,9 @@ ClusterAccess read_kubeconfig(const std::string& path) {
       return read_file(named, std::size_t{1} << 20);
     });
   } catch (const Error& error) {
-    throw Error(Fault::kBadInput, error.what());  // A file that cannot be read is bad settings too.
+    throw Error(ErrorKind::kBadInput,
+                error.what());  // A file that cannot be read is bad settings too.
   }
 }
 
-}  // namespace allot
+}  // namespace allot::reporters

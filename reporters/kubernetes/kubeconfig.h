@@ -2,9 +2,9 @@
 
 #include <functional>
 
-#include "http/client.h"
+#include "lib/http/client.h"
 
-namespace allot {
+namespace allot::reporters {
 
 struct ClusterAccess {
   std::string server;
@@ -19,4 +19,4 @@ ClusterAccess parse_kubeconfig(const std::string& text, const std::string& path,
                                const FileReader& read);
 ClusterAccess read_kubeconfig(const std::string& path);
 
-}  // namespace allot
+}  // namespace allot::reporters

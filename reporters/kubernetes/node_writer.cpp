@@ -1,9 +1,9 @@
 #include "reporters/kubernetes/node_writer.h"
 
 #include "api/json.h"
-#include "errors/error.h"
+#include "lib/errors/error.h"
 
-namespace allot {
+namespace allot::reporters {
 namespace {
 
 constexpr const char* kNodes = "/api/v1/nodes";
@@ -33,14 +33,14 @@ void NodeWriter::write(const api::NodeStatus& status) {
   patch.clear_status();
   *patch.mutable_metadata()->mutable_labels() = status.labels();
   apply(path, patch,
-        std::ranges::includes(sorted(live.metadata().labels()), sorted(status.labels())));
+        std::ranges::includes(api::sorted(live.metadata().labels()), api::sorted(status.labels())));
 }
 
 kubernetes::Node NodeWriter::find_node(const std::string& name) {
   HttpReply reply = send("GET", fmt::format("{}/{}", kNodes, name), "");
   if (reply.status == 404 && target_.owns_node) {
     // Unlike an apply, this fails if someone else has made the Node meanwhile.
-    reply = send("POST", kNodes, to_sparse_json(new_node(target_, name)));
+    reply = send("POST", kNodes, api::to_sparse_json(new_node(target_, name)));
     require_success(reply, "create the Node");
   } else if (reply.status == 404) {
     throw failure("there is no Node {}; give kubelet's name as nodeName, or use --kube-own-node",
@@ -48,7 +48,7 @@ kubernetes::Node NodeWriter::find_node(const std::string& name) {
   }
   require_success(reply, "read the Node");
   kubernetes::Node node;
-  from_json(reply.body, node);
+  api::from_json(reply.body, node);
   if (node.metadata().uid().empty()) throw failure("the server's answer is not a Node");
   if (target_.owns_node && !is_ours(target_, node)) {
     throw failure(
@@ -62,7 +62,7 @@ kubernetes::Node NodeWriter::find_node(const std::string& name) {
 // The server removes what allot applied before and now leaves out.
 void NodeWriter::apply(const std::string& path, const google::protobuf::Message& object,
                        bool is_shown) {
-  std::string body = to_sparse_json(object);
+  std::string body = api::to_sparse_json(object);
   if (is_shown && applied_[path] == body) return;
   require_success(send("PATCH", path + "?fieldManager=allot&force=true", body), "write " + path);
   applied_[path] = std::move(body);
@@ -86,7 +86,7 @@ void NodeWriter::require_success(const HttpReply& reply, std::string_view action
   retry_after_ = reply.retry_after;
   kubernetes::Refusal refusal;
   try {
-    from_json(reply.body, refusal);
+    api::from_json(reply.body, refusal);
   } catch (const Error&) {
     refusal.Clear();  // A proxy's page says no more than its status.
   }
@@ -97,4 +97,4 @@ void NodeWriter::require_success(const HttpReply& reply, std::string_view action
                 words.substr(0, kLongestRefusal));
 }
 
-}  // namespace allot
+}  // namespace allot::reporters

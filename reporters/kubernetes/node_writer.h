@@ -3,7 +3,7 @@
 #include "reporters/kubernetes/kubeconfig.h"
 #include "reporters/kubernetes/objects.h"
 
-namespace allot {
+namespace allot::reporters {
 
 // The requests that bring one Node in step. They block.
 class NodeWriter {
@@ -32,4 +32,4 @@ class NodeWriter {
   Duration retry_after_{};
 };
 
-}  // namespace allot
+}  // namespace allot::reporters

@@ -1,10 +1,10 @@
 #include "reporters/kubernetes/objects.h"
 
-#include "errors/error.h"
+#include "lib/errors/error.h"
 #include "resources/presets.h"
 #include "resources/quantity.h"
 
-namespace allot {
+namespace allot::reporters {
 namespace {
 
 constexpr const char* kAgentAnnotation = "allot.local/agent";
@@ -12,13 +12,13 @@ constexpr const char* kTaint = "allot.local/no-kubelet";
 constexpr int kLeaseSeconds = 40;  // as kubelet's
 
 // An extended resource is a whole number, so cpu is in millicores.
-void add_extended(const std::string& stem, const Quantities& from, Quantities& to) {
-  const Resources amounts = from_quantities(from);
+void add_extended(const std::string& stem, const api::Quantities& from, api::Quantities& to) {
+  const Resources amounts = api::from_quantities(from);
   to[stem + "millicpu"] = std::to_string(amount_of(amounts, kCpu).count());
   to[stem + "memory"] = format_amount(kMemory, amount_of(amounts, kMemory));
 }
 
-bool shows(const Quantities& live, const Quantities& wanted) {
+bool shows(const api::Quantities& live, const api::Quantities& wanted) {
   return std::all_of(wanted.begin(), wanted.end(), [&](const auto& entry) {
     const int decimals = entry.first == kCpu ? 3 : 0;
     const auto found = live.find(entry.first);
@@ -63,7 +63,7 @@ kubernetes::Node::Status wanted_status(const KubernetesTarget& target,
       copy.set_last_transition_time(condition.last_transition_time());
     }
   }
-  for (Quantities* quantities : {wanted.mutable_capacity(), wanted.mutable_allocatable()}) {
+  for (api::Quantities* quantities : {wanted.mutable_capacity(), wanted.mutable_allocatable()}) {
     add_extended(target.prefix + "/", status.allocatable(), *quantities);
     add_extended(target.prefix + "/idle-", status.idle(), *quantities);
     quantities->erase(kPid);  // Kubernetes has no such resource.
@@ -114,4 +114,4 @@ kubernetes::Lease renewed_lease(const kubernetes::Node& live, WallTime now) {
   return lease;
 }
 
-}  // namespace allot
+}  // namespace allot::reporters

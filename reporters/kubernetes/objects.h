@@ -5,7 +5,7 @@
 #include "reporters/kubernetes/reporter.h"
 
 // What allot wants in the Kubernetes API. All pure.
-namespace allot {
+namespace allot::reporters {
 
 // The Node to create: marked as this agent's, and tainted, since it runs no pods.
 kubernetes::Node new_node(const KubernetesTarget& target, const std::string& name);
@@ -22,4 +22,4 @@ bool shows(const kubernetes::Node::Status& live, const kubernetes::Node::Status&
 kubernetes::Node patch_for(const kubernetes::Node& live);
 kubernetes::Lease renewed_lease(const kubernetes::Node& live, WallTime now);
 
-}  // namespace allot
+}  // namespace allot::reporters

@@ -6,18 +6,18 @@
 #include <thread>
 
 #include "api/json.h"
-#include "errors/error.h"
+#include "lib/errors/error.h"
+#include "lib/event/backoff.h"
 #include "reporters/kubernetes/node_writer.h"
 
-namespace allot {
+namespace allot::reporters {
 namespace {
 
 using namespace std::chrono_literals;
 
 // As kubelet renews its Lease. It is also how soon a deleted Node or resource is back.
 constexpr Duration kCheckEvery = 10s;
-constexpr Duration kFirstRetry = 1s;
-constexpr Duration kLongestRetry = 20s;
+constexpr Backoff kRetry{1s, 20s};
 // Writes are paced once a few have come in a row.
 constexpr Duration kWriteSpacing = 200ms;
 constexpr int kBurst = 10;
@@ -26,16 +26,16 @@ constexpr Duration kLastWords = 2s;
 
 class KubernetesReporter final : public Reporter {
  public:
-  KubernetesReporter(KubernetesTarget target, ReportOutcome outcome)
+  KubernetesReporter(KubernetesTarget target, Done outcome)
       : target_(target),
         writer_(std::move(target)),
-        outcome_(std::move(outcome)),
+        on_outcome_(std::move(outcome)),
         thread_([this] { run(); }) {}
 
   ~KubernetesReporter() override {
     {
       std::unique_lock lock{mutex_};
-      if (latest_ && !holds(*latest_, "Ready")) {
+      if (latest_ && !api::is_true(*latest_, kReady)) {
         changed_.wait_for(lock, kLastWords, [&] { return written_ == reported_ || failing_; });
       }
       closing_ = true;
@@ -45,7 +45,7 @@ class KubernetesReporter final : public Reporter {
     thread_.join();
   }
 
-  bool answers_later() const override { return true; }
+  bool is_asynchronous() const override { return true; }
 
   void report(const api::NodeStatus& status) override {
     // Most changes, such as usage, are nothing to Kubernetes.
@@ -53,7 +53,7 @@ class KubernetesReporter final : public Reporter {
     shown.mutable_metadata()->set_name(status.name());
     *shown.mutable_metadata()->mutable_labels() = status.labels();
     *shown.mutable_status() = wanted_status(target_, status);
-    if (std::exchange(shown_, canonical_bytes(shown)) == shown_) return;
+    if (std::exchange(shown_, api::canonical_bytes(shown)) == shown_) return;
     auto copy = std::make_shared<const api::NodeStatus>(status);
     const std::lock_guard lock{mutex_};
     latest_ = std::move(copy);
@@ -66,7 +66,7 @@ class KubernetesReporter final : public Reporter {
     std::unique_lock lock{mutex_};
     Instant not_before = monotonic_now();
     Instant paced_to = not_before;
-    Duration backoff = kFirstRetry;
+    unsigned failures = 0;
     while (true) {
       changed_.wait_until(lock, not_before, [&] { return closing_; });
       changed_.wait_for(lock, kCheckEvery,
@@ -76,27 +76,19 @@ class KubernetesReporter final : public Reporter {
       const auto status = latest_;
       const std::uint64_t version = reported_;
       lock.unlock();
-      const auto problem = attempt(*status);
+      const Outcome problem = outcome_of([&] { writer_.write(*status); });
       lock.lock();
       if (closing_) return;
-      outcome_(problem);
+      on_outcome_(problem);
       failing_ = problem.has_value();
       written_ = version;
       changed_.notify_all();
 
       const Instant now = monotonic_now();
       paced_to = std::max(paced_to, now - kWriteSpacing * kBurst) + kWriteSpacing;
-      not_before = failing_ ? now + writer_.retry_after() + jittered(backoff) : paced_to;
-      backoff = failing_ ? std::min(backoff * 2, kLongestRetry) : kFirstRetry;
-    }
-  }
-
-  std::optional<std::string> attempt(const api::NodeStatus& status) {
-    try {
-      writer_.write(status);
-      return std::nullopt;
-    } catch (const Error& error) {
-      return error.what();
+      failures = failing_ ? failures + 1 : 0;
+      not_before =
+          failing_ ? now + writer_.retry_after() + jittered(kRetry.after(failures)) : paced_to;
     }
   }
 
@@ -107,7 +99,7 @@ class KubernetesReporter final : public Reporter {
 
   KubernetesTarget target_;
   NodeWriter writer_;
-  ReportOutcome outcome_;
+  Done on_outcome_;
   std::minstd_rand random_{std::random_device{}()};
   std::string shown_;
 
@@ -123,9 +115,9 @@ class KubernetesReporter final : public Reporter {
 
 }  // namespace
 
-std::unique_ptr<Reporter> report_to_kubernetes(KubernetesTarget target, ReportOutcome outcome) {
+std::unique_ptr<Reporter> report_to_kubernetes(KubernetesTarget target, Done outcome) {
   read_kubeconfig(target.kubeconfig);
   return std::make_unique<KubernetesReporter>(std::move(target), std::move(outcome));
 }
 
-}  // namespace allot
+}  // namespace allot::reporters

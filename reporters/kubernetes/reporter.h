@@ -4,7 +4,7 @@
 
 #include "reporters/reporter.h"
 
-namespace allot {
+namespace allot::reporters {
 
 struct KubernetesTarget {
   std::string kubeconfig;
@@ -15,6 +15,6 @@ struct KubernetesTarget {
 
 // Keeps the Node in step with the latest status, on a thread of its own. Throws if the kubeconfig
 // is bad; it is read again before each report, so credentials may rotate.
-std::unique_ptr<Reporter> report_to_kubernetes(KubernetesTarget target, ReportOutcome outcome);
+std::unique_ptr<Reporter> report_to_kubernetes(KubernetesTarget target, Done outcome);
 
-}  // namespace allot
+}  // namespace allot::reporters

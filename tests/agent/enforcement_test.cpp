@@ -1,117 +1,60 @@
-#include "agent/enforcement/keeper.h"
-#include "tests/harness/folder.h"
+#include "agent/enforcement/enforcer.h"
+#include "agent/enforcement/node_state.h"
+#include "tests/harness/fake_systemd.h"
 #include "tests/harness/seeded.h"
 
-namespace allot {
+namespace allot::agent {
 namespace {
 
-using namespace std::chrono_literals;
 const std::string kSlice = "/allot.slice";
 
-// Keeps runtime drop-ins and cgroup files as systemd does, under a movable root.
-class FakeSystemd final : public ServiceManager {
+// Runs the enforcer alone, one pass at a time, so that an agent can end between any two passes.
+class EnforcerRuns {
  public:
-  FakeSystemd(EventLoop& loop, const Folder& root) : loop_(loop), root_(root) {}
-
-  bool is_reloading() override { return false; }
-  void ask_version(std::function<void(std::optional<int>)> done) override { done(252); }
-  void set_limits(const std::string& unit, const Limits& limits, Done done) override {
-    answer(done, [&] { set(unit, limits); });
-  }
-  void start(const std::string& /*unit*/, Done done) override {
-    answer(done, [] {});
-  }
-  void start_transient(const TransientUnit& /*unit*/, Done done) override {
-    answer(done, [] {});
-  }
-  void stop(const std::string& /*unit*/, Done done) override {
-    answer(done, [] {});
-  }
-  void kill(const std::string& /*unit*/, int /*signal*/, Done done) override {
-    answer(done, [] {});
-  }
-  void reload(Done done) override {
-    answer(done, [] {});
-  }
-
-  void set(const std::string& unit, const Limits& limits) const {
-    for (const auto& [property, limit] : limits) {
-      root_.write(
-          runtime_drop_in("", unit, property),
-          fmt::format("[Slice]\n{}={}\n", info(property).name, format_limit(property, limit)));
-      const Amount shown = as_in_kernel(property, limit).amount;
-      root_.write(fmt::format("/sys/fs/cgroup/{}/{}", unit, info(property).kernel_file),
-                  shown.is_unlimited() ? "max" : std::to_string(shown.count()));
-    }
-  }
-
-  int calls = 0;
-  int failing_call = 0;
-  bool failure_takes_effect = false;
-
- private:
-  void answer(const Done& done, const Action& effect) {
-    const bool fails = ++calls == failing_call;
-    if (!fails || failure_takes_effect) effect();
-    loop_.post([done, fails] { done(fails ? Outcome{failure("lost")} : std::nullopt); });
-  }
-
-  EventLoop& loop_;
-  const Folder& root_;
-};
-
-class FakeHost {
- public:
-  FakeHost() {
-    root.write("/sys/fs/cgroup/system.slice/cpu.weight", "100");
-    make_folder(root.path() + "/run/allot");
-  }
-
-  // Starts an agent, lets it make some passes, and ends it.
-  Hold run(const std::string& reserved, int passes = 6) {
+  // Starts an enforcer, lets it make some passes, and ends it. No `reserved` turns enforcement off.
+  EnforcementStatus run(const std::string& reserved, int passes = 6) {
     const Settings settings = build_settings(
         {reserved.empty() ? Assignment{"enforceNodeAllocatable", "", "none", "test"}
                           : Assignment{"systemReserved", "memory", reserved, "test"}});
-    const Machine machine{root.path()};
-    Ledger ledger{machine, root.path() + "/run/allot"};
-    std::optional<Enforcer> enforcer;
-    Hold held;
-    {
-      Worker disk;
-      enforcer.emplace(loop, systemd, ledger, disk, machine, "/state", [] {});
-      for (; passes > 0; --passes) {
-        ledger.inspect(kSlice);
-        Capacity capacity{.resources = {{kMemory, {4_GiB, "test"}}}};
-        ledger.add_caps(kSlice, capacity);
-        held = hold(settings, allocate(settings.policy, capacity),
-                    {{}, false, true, [] { return Peaks{}; }}, machine, ledger, *enforcer);
-        EXPECT_TRUE(loop.run_until([&] { return !enforcer->is_busy(); }, 30s));
-        enforcer->allow_retry();
-      }
+    EventLoop loop;
+    systemd.connect(loop);
+    const Host host{machine.machine(), true};
+    PropertyCheckpoint checkpoint{host.machine, machine.run_dir()};
+    BackgroundThread disk{loop};
+    Timer next_pass{loop, [] {}};
+    Enforcer enforcer{loop, host, systemd, checkpoint, disk, "/state", next_pass};
+    EnforcementStatus status;
+    for (; passes > 0; --passes) {
+      Capacity capacity{.resources = {{kMemory, {4_GiB, "test"}}}};
+      checkpoint.add_caps(kSlice, capacity);
+      const Allocation allocation = allocate(settings.policy, capacity);
+      enforcer.inspect_units(settings, allocation);
+      status.plan = plan_enforcement(settings, allocation, checkpoint.units(), {});
+      status.problem = enforcer.apply(status.plan);
+      loop.run_until_idle();
+      EXPECT_FALSE(enforcer.is_busy());
+      enforcer.allow_retry();
     }
-    bool drained = false;
-    loop.post([&] { drained = true; });
-    loop.run_until([&] { return drained; });
-    return held;
+    return status;
   }
-  Amount memory_max() const { return *Machine{root.path()}.cgroup(kSlice).memory_limit(); }
+  Amount memory_max() const { return *machine.machine().cgroup(kSlice).memory_limit(); }
 
-  Folder root;
-  EventLoop loop;
-  FakeSystemd systemd{loop, root};
+  FakeMachine machine;
+  const Folder& root = machine.root();
+  FakeSystemd systemd{machine};
 };
 
 TEST(Enforcement, ASecondAgentFindsNothingToDo) {
-  FakeHost host;
-  EXPECT_FALSE(host.run("1Gi").shortfall);
+  EnforcerRuns host;
+  EXPECT_FALSE(host.run("1Gi").problem);
   EXPECT_EQ(host.memory_max(), 3_GiB);
-  host.systemd.calls = 0;
+  host.systemd.calls.clear();
   host.run("1Gi");
-  EXPECT_EQ(host.systemd.calls, 0);
+  EXPECT_THAT(host.systemd.calls, testing::IsEmpty());
 }
 
 TEST(Enforcement, TheBootLimitsNeverHoldTheTripwire) {
-  FakeHost host;
+  EnforcerRuns host;
   host.run("1Gi");
   const std::string saved = read_file(host.root.path() + "/etc/allot/last-limits/allot.slice");
   EXPECT_THAT(saved, testing::HasSubstr("MemoryMax=3221225472"));
@@ -119,7 +62,7 @@ TEST(Enforcement, TheBootLimitsNeverHoldTheTripwire) {
 }
 
 TEST(Enforcement, ALooserCapOfTheAdministratorsBindsOnceTheLimitGrows) {
-  FakeHost host;
+  EnforcerRuns host;
   host.root.write("/etc/systemd/system/allot.slice.d/10-cap.conf",
                   "[Slice]\r\nMemoryMax = 2.5G\r\n");
   host.run("2Gi");
@@ -128,15 +71,15 @@ TEST(Enforcement, ALooserCapOfTheAdministratorsBindsOnceTheLimitGrows) {
   EXPECT_EQ(host.memory_max(), 2560_MiB);
 }
 
-TEST(Enforcement, TheAdministratorsMemoryHighIsTheLine) {
-  FakeHost host;
+TEST(Enforcement, TheAdministratorsMemoryHighIsTheEvictionLimit) {
+  EnforcerRuns host;
   host.root.write("/etc/systemd/system/allot.slice", "[Slice]\nMemoryHigh=1G\n");
-  EXPECT_EQ(host.run("1Gi").line, 1_GiB);
+  EXPECT_EQ(host.run("1Gi").plan.eviction_limit(), 1_GiB);
   EXPECT_EQ(host.memory_max(), 1124_MiB);
 }
 
-TEST(Enforcement, AReleaseWritesNoLimitBelowUsage) {
-  FakeHost host;
+TEST(Enforcement, RestoringWritesNoLimitBelowUsage) {
+  EnforcerRuns host;
   host.run("1Gi");
   host.root.write("/sys/fs/cgroup/allot.slice/memory.current", "2147483648");
   host.root.write("/sys/fs/cgroup/allot.slice/memory.stat", "active_file 0\ninactive_file 0\n");
@@ -145,47 +88,74 @@ TEST(Enforcement, AReleaseWritesNoLimitBelowUsage) {
   EXPECT_EQ(host.memory_max(), 3_GiB);
 }
 
+// Returns how many calls it made to systemd.
+std::size_t check_cap_with_failing_call(bool capped, std::size_t failing_call, bool takes_effect) {
+  SCOPED_TRACE(
+      fmt::format("capped: {}, call {}, takes effect: {}", capped, failing_call, takes_effect));
+  EnforcerRuns host;
+  if (capped) host.systemd.set_properties("allot.slice", {{Property::kMemoryMax, {2_GiB}}});
+  host.systemd.failure_takes_effect = takes_effect;
+  host.systemd.failing_call = failing_call;
+  host.run("3Gi", 1);
+  host.run("3.5Gi", 1);
+  host.run("1Gi");
+  EXPECT_EQ(host.memory_max(), capped ? 2_GiB : 3_GiB);
+  host.run("");
+  EXPECT_EQ(host.memory_max(), capped ? 2_GiB : Amount::unlimited());
+  EXPECT_EQ(host.systemd.has_failed(), failing_call > 0);
+  return host.systemd.calls.size();
+}
+
 TEST(Enforcement, WhicheverCallFailsTheAdministratorsCapIsNeitherLostNorInvented) {
-  for (int variant = 0; variant < 48 && !testing::Test::HasFailure(); ++variant) {
-    SCOPED_TRACE(variant);
-    const bool capped = variant % 2 == 0;
-    FakeHost host;
-    if (capped) host.systemd.set("allot.slice", {{Property::kMemoryMax, {2_GiB}}});
-    host.systemd.failure_takes_effect = variant / 2 % 2 == 0;
-    host.systemd.failing_call = variant / 4 + 1;
-    host.run("3Gi", 1);
-    host.run("3.5Gi", 1);
-    host.run("1Gi");
-    EXPECT_EQ(host.memory_max(), capped ? 2_GiB : 3_GiB);
-    host.run("");
-    EXPECT_EQ(host.memory_max(), capped ? 2_GiB : Amount::unlimited());
+  for (const bool capped : {true, false}) {
+    const std::size_t calls = check_cap_with_failing_call(capped, 0, false);
+    ASSERT_GE(calls, 8);
+    for (std::size_t failing = 1; failing <= calls && !HasFailure(); ++failing) {
+      check_cap_with_failing_call(capped, failing, true);
+      check_cap_with_failing_call(capped, failing, false);
+    }
   }
 }
 
-TEST(Shrinking, TheLineRestsATenthAboveThePeakOrAtTheRequests) {
-  const MemoryLine goal{100_MiB, 200_MiB};
-  const MemoryUse now{200_MiB, 200_MiB, {}};
-  EXPECT_EQ(follow(goal, 1_GiB, 1124_MiB, {now, 300_MiB}).line, 330_MiB);
-  EXPECT_EQ(follow(goal, 1_GiB, 1124_MiB, {now, 300_MiB, 500_MiB}).limit, 600_MiB);
-  EXPECT_EQ(follow(goal, 1_GiB, 320_MiB, {now, 300_MiB}).line, 310_MiB);
-  EXPECT_EQ(follow(goal, std::nullopt, 320_MiB, {now, 300_MiB}).line, 310_MiB);
-  EXPECT_EQ(follow(goal, 310_MiB, 410_MiB, {now, 300_MiB}).line, 310_MiB);
+TEST(Shrinking, FollowsTheExampleInItsHeader) {
+  MemoryLimits limits{1024_MiB, 1124_MiB};
+  std::vector<std::tuple<Amount, Amount, bool>> passes;
+  for (const Amount charged : {900_MiB, 644_MiB, 388_MiB}) {
+    limits = next_memory_limits({100_MiB, 200_MiB}, limits.eviction_limit, limits.max,
+                                {{charged, 200_MiB, {}}, 300_MiB});
+    passes.emplace_back(limits.eviction_limit, limits.max, limits.more_steps);
+  }
+  EXPECT_THAT(passes, testing::ElementsAre(std::tuple{644_MiB, 744_MiB, true},
+                                           std::tuple{388_MiB, 488_MiB, true},
+                                           std::tuple{330_MiB, 430_MiB, false}));
+}
+
+TEST(Shrinking, TheEvictionLimitRestsATenthAboveThePeakOrAtTheRequests) {
+  const MemoryLimits goal{100_MiB, 200_MiB};
+  const cgroups::MemoryUse now{200_MiB, 200_MiB, {}};
+  EXPECT_EQ(next_memory_limits(goal, 1_GiB, 1124_MiB, {now, 300_MiB}).eviction_limit, 330_MiB);
+  EXPECT_EQ(next_memory_limits(goal, 1_GiB, 1124_MiB, {now, 300_MiB, 500_MiB}).max, 600_MiB);
+  EXPECT_EQ(next_memory_limits(goal, 1_GiB, 320_MiB, {now, 300_MiB}).eviction_limit, 310_MiB);
+  EXPECT_EQ(next_memory_limits(goal, std::nullopt, 320_MiB, {now, 300_MiB}).eviction_limit,
+            310_MiB);
+  EXPECT_EQ(next_memory_limits(goal, 310_MiB, 410_MiB, {now, 300_MiB}).eviction_limit, 310_MiB);
 }
 
 TEST(Shrinking, TheLimitNeverFallsBelowUsageNorByMoreThanAStepOfCache) {
   for_each_seed(5000, [](Dice& dice) {
     const Amount usage = dice.up_to(8_GiB);
-    const MemoryUse now{usage + dice.up_to(8_GiB), usage, {}};
+    const cgroups::MemoryUse now{usage + dice.up_to(8_GiB), usage, {}};
     const Amount in_kernel = dice.flip() ? Amount::unlimited() : now.charged + dice.up_to(4_GiB);
     const Amount line = dice.up_to(8_GiB);
     const auto known = dice.flip() ? std::optional{dice.up_to(16_GiB)} : std::nullopt;
-    const MemoryLine next = follow({line, line + dice.up_to(200_MiB)}, known, in_kernel,
-                                   {now, dice.up_to(8_GiB), dice.up_to(8_GiB), dice.flip()});
-    EXPECT_GE(next.limit, usage);
-    EXPECT_GE(next.limit, now.charged - 256_MiB);
-    EXPECT_GE(next.limit, next.line);
+    const MemoryLimits next =
+        next_memory_limits({line, line + dice.up_to(200_MiB)}, known, in_kernel,
+                           {now, dice.up_to(8_GiB), dice.up_to(8_GiB), dice.flip()});
+    EXPECT_GE(next.max, usage);
+    EXPECT_GE(next.max, now.charged - 256_MiB);
+    EXPECT_GE(next.max, next.eviction_limit);
   });
 }
 
 }  // namespace
-}  // namespace allot
+}  // namespace allot::agent

@@ -1,13 +1,13 @@
-#include "agent/layers.h"
-#include "agent/outer/figures.h"
-#include "agent/outer/source.h"
-#include "agent/usage/history.h"
-#include "agent/usage/idle_room.h"
-#include "agent/usage/recommendation.h"
+#include "agent/config/config_sources.h"
+#include "agent/config/outer_source.h"
+#include "agent/status/idle_room.h"
+#include "agent/status/usage_history.h"
 #include "api/agent.pb.h"
+#include "api/mesos_resources.h"
+#include "cli/recommendation.h"
 #include "tests/harness/folder.h"
 
-namespace allot {
+namespace allot::agent {
 namespace {
 
 using namespace std::chrono_literals;
@@ -16,7 +16,7 @@ using testing::HasSubstr;
 TEST(MesosState, IsRefusedPastAHundredLevelsThoughNotForBracketsInText) {
   const auto refusal = [](const std::string& rest) {
     return refusal_of(
-        [&] { parse_mesos_state(R"({"resources": {"cpus": 1}, "a": )" + rest + "}"); });
+        [&] { api::parse_mesos_state(R"({"resources": {"cpus": 1}, "a": )" + rest + "}"); });
   };
   const auto lists = [](std::size_t depth) {
     return std::string(depth, '[') + std::string(depth, ']');
@@ -33,10 +33,10 @@ TEST(Figures, EveryFormGivesTheSame) {
         R"([{"name": "cpus", "type": "SCALAR", "scalar": {"value": 2.5}, "role": "*"},
             {"name": "mem", "type": "SCALAR", "scalar": {"value": 1024}},
             {"name": "mem", "type": "SCALAR", "scalar": {"value": 9}, "revocable": {}}])"}) {
-    EXPECT_EQ(format_resources(parse_figure(text)), "cpu=2500m,memory=1Gi") << text;
+    EXPECT_EQ(format_resources(api::parse_allocatable_file(text)), "cpu=2500m,memory=1Gi") << text;
   }
   EXPECT_EQ(
-      format_resources(parse_mesos_state(
+      format_resources(api::parse_mesos_state(
           R"({"id": 1, "resources": {"cpus": 2, "disk": 1.5, "gpus": 1, "cpus_revocable": 4, "ports": "[1-2]"}})")),
       "cpu=2,ephemeral-storage=1536Ki,mesos.apache.org/gpus=1");
 }
@@ -48,7 +48,7 @@ TEST(Figures, ARefusalNeverQuotesTheText) {
         std::string("secret!:1"), std::string("mem:1e300"), std::string("cpus:-1"),
         std::string("memory:1024"), std::string("ports:[1-2]"), std::string("\n"),
         std::string(60'000, '['), "secret" + std::string(70'000, ' ')}) {
-    const std::string message = refusal_of([&] { parse_figure(text); });
+    const std::string message = refusal_of([&] { api::parse_allocatable_file(text); });
     EXPECT_THAT(message, testing::AllOf(testing::Ne(""), testing::Not(HasSubstr("secret"))))
         << text.substr(0, 20);
   }
@@ -73,27 +73,27 @@ api::SetRequest setting(const char* resources, const char* ttl, const char* evic
 
 TEST(Overrides, MergeByResourceAndLapseOneByOne) {
   const WallTime start{1000h};
-  Layers layers{.local = {{"allocatable", "cpu", "8", "file"}}};
+  ConfigSources sources{.local = {{"allocatable", "cpu", "8", "file"}}};
   const auto figure = [&] {
-    return format_resources(amounts_of(layers.build().policy.allocatable));
+    return format_resources(amounts_of(sources.build().policy.allocatable));
   };
-  layers.set(setting("mem:1024", ""), start);
-  layers.set(setting("cpus:2;mem:512;gpus:0", "60s"), start);
-  EXPECT_FALSE(layers.drop_lapsed(start + 59s));
+  sources.set(setting("mem:1024", ""), start);
+  sources.set(setting("cpus:2;mem:512;gpus:0", "60s"), start);
+  EXPECT_FALSE(sources.drop_lapsed(start + 59s));
   EXPECT_EQ(figure(), "cpu=2,memory=512Mi");
-  EXPECT_TRUE(layers.drop_lapsed(start + 60s));
+  EXPECT_TRUE(sources.drop_lapsed(start + 60s));
   EXPECT_EQ(figure(), "cpu=8,memory=1Gi");
 }
 
 TEST(Overrides, RenewingALeaseDoesNotPutEvictionOffButANewFigureDoes) {
   const WallTime start{1000h};
-  Layers layers;
-  layers.set(setting("mem:1024", "20s", "30s"), start);
-  layers.set(setting("mem:1024", "20s", "30s"), start + 10s);
-  layers.set(setting("cpus:1", ""), start + 10s);
-  EXPECT_EQ(layers.evict_at, start + 30s);
-  layers.set(setting("mem:512", "20s"), start + 20s);
-  EXPECT_EQ(layers.evict_at, std::nullopt);
+  ConfigSources sources;
+  sources.set(setting("mem:1024", "20s", "30s"), start);
+  sources.set(setting("mem:1024", "20s", "30s"), start + 10s);
+  sources.set(setting("cpus:1", ""), start + 10s);
+  EXPECT_EQ(sources.evict_at, start + 30s);
+  sources.set(setting("mem:512", "20s"), start + 20s);
+  EXPECT_EQ(sources.evict_at, std::nullopt);
 }
 
 TEST(IdleRoom, FallsAtOnceRisesSlowlyAndStaysWithinAllocatable) {
@@ -111,12 +111,13 @@ TEST(IdleRoom, FallsAtOnceRisesSlowlyAndStaysWithinAllocatable) {
 
 TEST(History, IsBoundedSurvivesARestartAndCoversThePeak) {
   const Folder state;
+  EventLoop loop;
   WallTime now{1000h};
   {
-    Worker disk;
-    UseHistory history{disk, state.path()};
+    BackgroundThread disk{loop};
+    UsageHistory history{disk, state.path()};
     history.record({{kMemory, 9_GiB}}, 15s, now);
-    EXPECT_THAT(recommend(history.periods()).message(), HasSubstr("too little history"));
+    EXPECT_THAT(cli::recommend(history.periods()).message(), HasSubstr("too little history"));
     for (int period = 0; period < 700; ++period) {
       const bool busy = period == 600;
       history.record({{kCpu, busy ? 4_cpus : 200_mcpu},
@@ -126,12 +127,13 @@ TEST(History, IsBoundedSurvivesARestartAndCoversThePeak) {
     }
     history.save();
   }
-  Worker disk;
-  const UseHistory history{disk, state.path()};
+  BackgroundThread disk{loop};
+  const UsageHistory history{disk, state.path()};
   EXPECT_EQ(history.periods().periods_size(), 14 * 48);
-  EXPECT_EQ(format_resources(from_quantities(recommend(history.periods()).system_reserved())),
-            "cpu=250m,memory=1280Mi,pid=1600");
+  EXPECT_EQ(
+      format_resources(api::from_quantities(cli::recommend(history.periods()).system_reserved())),
+      "cpu=250m,memory=1280Mi,pid=1600");
 }
 
 }  // namespace
-}  // namespace allot
+}  // namespace allot::agent

@@ -1,8 +1,8 @@
-#include "agent/fleet/replica_set.h"
+#include "agent/hub_client/replica_set.h"
 
 #include <gmock/gmock.h>
 
-namespace allot {
+namespace allot::agent {
 namespace {
 
 using testing::IsEmpty;
@@ -13,21 +13,21 @@ class FullNode : public testing::Test {
  protected:
   void run_old(Amount cpu) {
     for (const char* name : {"web.1", "web.2"}) {
-      set.note_found(name, {.requests = {{kCpu, cpu}}, .replica_hash = 1});
+      set.record_found(name, {.resources = {{kCpu, cpu}}, .replica_hash = 1});
     }
-    order.requests = {{kCpu, 250_mcpu}, {kMemory, 1_GiB}};
-    order.entry.set_count(4);
-    order.entry.set_replica_hash(2);
-    EXPECT_THAT(set.decide(order, {}).stops, IsEmpty());
+    desired.requests = {{kCpu, 250_mcpu}, {kMemory, 1_GiB}};
+    desired.entry.set_count(4);
+    desired.entry.set_replica_hash(2);
+    EXPECT_THAT(set.decide(desired, {}).stops, IsEmpty());
   }
   std::vector<std::string> stops_after_refusal() {
-    set.note_no_room("no room", short_resources(room, {order.requests}), {});
-    return set.decide(order, {}).stops;
+    set.record_no_room("no room", short_resources(room, desired.requests), {});
+    return set.decide(desired, {}).stops;
   }
 
   ReplicaSet set;
-  Order order;
-  Room room{{{kCpu, 4_cpus}, {kMemory, 4_GiB}}, {{kCpu, 4_cpus}}};
+  DesiredReplicas desired;
+  Availability room{{{kCpu, 4_cpus}, {kMemory, 4_GiB}}, {{kCpu, 4_cpus}}};
 };
 
 TEST_F(FullNode, LargeReplicasMakeWayOneAtATimeAndAStartIsTriedBetween) {
@@ -35,8 +35,8 @@ TEST_F(FullNode, LargeReplicasMakeWayOneAtATimeAndAStartIsTriedBetween) {
   const auto first = stops_after_refusal();
   ASSERT_THAT(first, SizeIs(1));
   EXPECT_THAT(stops_after_refusal(), IsEmpty());
-  set.note_ended(first[0], "stopped", false, {});
-  EXPECT_THAT(set.decide(order, {}).stops, IsEmpty());
+  set.record_ended(first[0], "stopped", false, {});
+  EXPECT_THAT(set.decide(desired, {}).stops, IsEmpty());
   EXPECT_THAT(stops_after_refusal(), SizeIs(1));
 }
 
@@ -53,9 +53,9 @@ TEST_F(FullNode, NoneMakesWayWhileOthersHoldWhatIsShort) {
 
 TEST_F(FullNode, NoneMakesWayWhilePressureBarsItsSuccessors) {
   run_old(2_cpus);
-  room.pressures = {"DiskPressure"};
+  room.pressures = {kDiskPressure};
   EXPECT_THAT(stops_after_refusal(), IsEmpty());
 }
 
 }  // namespace
-}  // namespace allot
+}  // namespace allot::agent

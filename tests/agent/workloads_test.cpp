@@ -1,31 +1,32 @@
-#include "agent/workloads/admission.h"
-#include "agent/workloads/booking.h"
-#include "agent/workloads/roster.h"
-#include "files/tree.h"
+#include "agent/workloads/requests.h"
+#include "agent/workloads/workload_lister.h"
+#include "lib/files/tree.h"
+#include "resources/admission.h"
 #include "tests/harness/folder.h"
 
-namespace allot {
+namespace allot::agent {
 namespace {
 
 using testing::HasSubstr;
 using testing::Optional;
 
 TEST(Admission, PressureRefusesAsInKubelet) {
-  Room room{{{kMemory, 1_GiB}}, {}, {"MemoryPressure"}};
-  EXPECT_THAT(refusal(room, {}), Optional(HasSubstr("MemoryPressure")));
-  EXPECT_EQ(refusal(room, {{{kMemory, 1_MiB}}}), std::nullopt);
-  room.pressures = {"DiskPressure"};
-  EXPECT_THAT(refusal(room, {{{kMemory, 1_MiB}}}), Optional(HasSubstr("DiskPressure")));
-  EXPECT_EQ(refusal(room, {{}, kCriticalPriority}), std::nullopt);
+  Availability room{{{kMemory, 1_GiB}}, {}, {kMemoryPressure}};
+  EXPECT_THAT(admission_refusal(room, {}), Optional(HasSubstr("MemoryPressure")));
+  EXPECT_EQ(admission_refusal(room, {{kMemory, 1_MiB}}), std::nullopt);
+  room.pressures = {kDiskPressure};
+  EXPECT_THAT(admission_refusal(room, {{kMemory, 1_MiB}}), Optional(HasSubstr("DiskPressure")));
+  EXPECT_EQ(admission_refusal(room, {}, kCriticalPriority), std::nullopt);
 }
 
 TEST(Admission, CountsPodsAndResourcesThatTheNodeLacks) {
-  EXPECT_THAT(refusal({{{kPods, Amount{1}}}, {{kPods, Amount{1}}}}, {}),
+  EXPECT_THAT(admission_refusal({{{kPods, Amount{1}}}, {{kPods, Amount{1}}}}, {}),
               Optional(HasSubstr("pods is short by 1")));
-  EXPECT_THAT(refusal({}, {{{"a.b/c", Amount{2}}}}), Optional(HasSubstr("a.b/c is short by 2")));
+  EXPECT_THAT(admission_refusal({}, {{"a.b/c", Amount{2}}}),
+              Optional(HasSubstr("a.b/c is short by 2")));
 }
 
-TEST(Roster, FindsServicesAndScopesAtAnyDepthButNoSliceOrUserManager) {
+TEST(WorkloadLister, FindsServicesAndScopesAtAnyDepthButNoSliceOrUserManager) {
   const Folder root;
   const auto unit = [&](const std::string& path, const char* low, bool populated = true) {
     root.write("/sys/fs/cgroup/w.slice/" + path + "/cgroup.events",
@@ -34,7 +35,7 @@ TEST(Roster, FindsServicesAndScopesAtAnyDepthButNoSliceOrUserManager) {
   };
   unit("allot-run-web.service", "0");
   root.write("/run/systemd/transient/allot-run-web.service",
-             "[Unit]\nDescription=" + describe_booking({{{kCpu, 1_cpus}}, 7, "abcd1234"}) + "\n");
+             "[Unit]\nDescription=" + describe_requests({{{kCpu, 1_cpus}}, 7, "abcd1234"}) + "\n");
   unit("empty.service", "0", false);
   unit("w-deep.slice/box.scope", "4096");
   unit("w-deep.slice/box.scope/inner.service", "0");
@@ -47,17 +48,17 @@ TEST(Roster, FindsServicesAndScopesAtAnyDepthButNoSliceOrUserManager) {
 
   std::vector<std::string> found;
   for (const Workload& workload :
-       Roster{Machine{root.path()}, "/w.slice"}.scan(Detail::kBookings)) {
+       WorkloadLister{cgroups::Machine{root.path()}, "/w.slice"}.scan(Detail::kRequests)) {
     found.push_back(fmt::format("{} {} {}", workload.name,
-                                format_resources(workload.booking.requests),
-                                workload.booking.priority));
+                                format_resources(workload.declared.resources),
+                                workload.declared.priority));
   }
   EXPECT_THAT(found, testing::UnorderedElementsAre("web cpu=1 7", "box.scope memory=4Ki 0",
                                                    "greedy.service memory=1Ki 0", "init.scope  0",
                                                    "den.slice  0"));
 }
 
-TEST(Scratch, RemovalFollowsNoLinkAndReachesAnyDepth) {
+TEST(ScratchDirectories, RemovalFollowsNoLinkAndReachesAnyDepth) {
   const Folder root;
   root.write("/precious/file", "kept");
   std::string deep = "/scratch";
@@ -71,4 +72,4 @@ TEST(Scratch, RemovalFollowsNoLinkAndReachesAnyDepth) {
 }
 
 }  // namespace
-}  // namespace allot
+}  // namespace allot::agent

@@ -4,12 +4,12 @@
 
 #include <filesystem>
 
-#include "agent/eviction/judge.h"
-#include "agent/workloads/roster.h"
-#include "errors/error.h"
-#include "files/files.h"
+#include "agent/eviction/eviction_policy.h"
+#include "agent/workloads/workload_lister.h"
+#include "lib/errors/error.h"
+#include "lib/files/files.h"
 
-namespace allot {
+namespace allot::agent {
 namespace {
 
 void decision(benchmark::State& state) {
@@ -31,12 +31,14 @@ void decision(benchmark::State& state) {
       replace_file(folder + name, text, Survives::kCrash);
     }
   }
-  Roster roster{Machine{root}, "/allot.slice"};
-  Judge judge;
-  judge.set_rules({.memory_line = total - 1_MiB});
+  WorkloadLister lister{cgroups::Machine{root}, "/allot.slice"};
+  EvictionPolicy policy;
+  policy.set_rules({.eviction_limit = total - 1_MiB});
   while (state.KeepRunning()) {
-    judge.observe({MemoryUse{total, total, {}}}, roster.scan(Detail::kUsage), monotonic_now());
-    if (!judge.decide(judge.alarms().at(0)).victim) state.SkipWithError("nobody was chosen");
+    policy.observe({cgroups::MemoryUse{total, total, {}}}, lister.scan(Detail::kUsage),
+                   monotonic_now());
+    if (!policy.decide(policy.thresholds_met().at(0)).victim)
+      state.SkipWithError("nobody was chosen");
   }
   std::filesystem::remove_all(root);
 }
@@ -44,4 +46,4 @@ void decision(benchmark::State& state) {
 BENCHMARK(decision)->Arg(100)->Arg(1000)->Unit(benchmark::kMillisecond);
 
 }  // namespace
-}  // namespace allot
+}  // namespace allot::agent

@@ -4,13 +4,13 @@
 #include <fmt/format.h>
 #include <sys/resource.h>
 
-#include "cluster/documents/offline.h"
+#include "cluster/manifests/load.h"
 #include "cluster/rebalance/rebalancer.h"
-#include "settings/program.h"
+#include "lib/command_line/program.h"
 #include "tests/harness/dice.h"
 #include "tests/harness/fake_fleet.h"
 
-namespace allot {
+namespace allot::cluster {
 namespace {
 
 constexpr int kClusters = 20;
@@ -130,8 +130,8 @@ int run(const std::vector<std::string>& words) {
 }
 
 }  // namespace
-}  // namespace allot
+}  // namespace allot::cluster
 
 int main(int count, char** words) {
-  return allot::run_program("planning_bench", count, words, allot::run);
+  return allot::run_program("planning_bench", count, words, allot::cluster::run);
 }

@@ -9,36 +9,37 @@
 #include <future>
 #include <list>
 
-#include "agent/fleet/hub_link.h"
+#include "agent/hub_client/hub_connection.h"
+#include "api/hub.grpc.pb.h"
 #include "api/hub.pb.h"
 #include "api/json.h"
-#include "files/files.h"
-#include "rpc/client.h"
-#include "settings/program.h"
-#include "tests/harness/fake_node.h"
-#include "tls/certificates.h"
+#include "lib/command_line/program.h"
+#include "lib/files/files.h"
+#include "lib/rpc/client.h"
+#include "lib/tls/certificates.h"
+#include "tests/harness/simulated_node.h"
 
-namespace allot {
+namespace allot::agent {
 namespace {
 
 using namespace std::chrono_literals;
 
 constexpr int kJoiningAtOnce = 16;
 
-class SimulatedNode {
+class SwarmNode {
  public:
-  SimulatedNode(EventLoop& loop, Dialer& dialer, const std::string& hub, TlsIdentity identity)
+  SwarmNode(EventLoop& loop, api::HubDialer& dialer, const std::string& hub, TlsIdentity identity)
       : link_(
             loop, dialer, {hub}, std::move(identity),
             [this](const api::HubMessage& message) {
-              if (message.has_bundle()) node_.hear(message.bundle());
+              if (message.has_bundle()) node_.receive(message.bundle());
               report();
             },
             [] {}) {}
 
   // As a real agent's, its usage differs at every heartbeat.
   void report() {
-    node_.pass(monotonic_now());
+    node_.reconcile(monotonic_now());
     api::NodeReport whole = node_.report();
     api::NodeStatus& status = *whole.mutable_status();
     *status.mutable_capacity() = status.allocatable();
@@ -53,12 +54,12 @@ class SimulatedNode {
   }
 
   bool is_connected() const { return !link_.problem(); }
-  const FakeNode& node() const { return node_; }
+  const SimulatedNode& node() const { return node_; }
 
  private:
-  FakeNode node_{64_cpus};
+  SimulatedNode node_{64_cpus};
   int reports_ = 0;
-  HubLink link_;
+  HubConnection link_;
 };
 
 std::vector<TlsIdentity> join_all(const api::Context& hub, const std::string& token, int number,
@@ -71,10 +72,9 @@ std::vector<TlsIdentity> join_all(const api::Context& hub, const std::string& to
       request.set_name(fmt::format("n{:05}", number + next));
       (*request.mutable_labels())["cluster"] = fmt::format("c{}", next % 20);
       request.set_signing_request(signing_request(identities[next].key = new_key()));
-      api::Certificate reply;
-      call_rpc({{hub.hubs(0), {{hub.authority()}}}, "/allot.v1.Hub/Join", 60s}, request, reply,
-               [] { return true; });
-      identities[next].certificate = reply.text();
+      identities[next].certificate = RpcClient{{hub.hubs(0), {{hub.authority()}}}, 60s}
+                                         .call(&api::Hub::Stub::Join, request)
+                                         .text();
     }
   };
   std::list<std::future<void>> threads;
@@ -85,11 +85,11 @@ std::vector<TlsIdentity> join_all(const api::Context& hub, const std::string& to
   return identities;
 }
 
-std::string tally(const std::list<SimulatedNode>& nodes) {
+std::string tally(const std::list<SwarmNode>& nodes) {
   int connected = 0;
   int configured = 0;
   std::int64_t replicas = 0;
-  for (const SimulatedNode& one : nodes) {
+  for (const SwarmNode& one : nodes) {
     connected += one.is_connected() ? 1 : 0;
     configured += one.node().cpu() < 64_cpus ? 1 : 0;
     for (const auto& entry : one.node().report().replicas()) replicas += entry.accepted();
@@ -105,22 +105,21 @@ int run(const std::vector<std::string>& words) {
   files.rlim_cur = files.rlim_max;
   ::setrlimit(RLIMIT_NOFILE, &files);
   api::Context hub;
-  from_json(read_file(words.at(0)), hub);
+  api::from_json(read_file(words.at(0)), hub);
   std::vector<TlsIdentity> identities =
       join_all(hub, words.at(1), std::stoi(words.at(2)), std::stoi(words.at(3)));
 
   EventLoop loop;
-  Dialer dialer{[&](Action action) { loop.post(std::move(action)); }};
-  std::unique_ptr<Stream> flood;
+  api::HubDialer dialer{loop};
+  std::unique_ptr<api::HubStream> flood;
   api::NodeReport noise;
   if (words.size() > 4) {
     flood = dialer.dial(
-        {hub.hubs(0), identities[0]}, "/allot.v1.Hub/Connect", [](const auto&) {},
-        [](const auto&) {});
+        {hub.hubs(0), identities[0]}, [](const auto&) {}, [](const auto&) {});
     identities.erase(identities.begin());
     noise.set_settings_refusal(std::string(100'000, 'x'));
   }
-  std::list<SimulatedNode> nodes;
+  std::list<SwarmNode> nodes;
   for (const TlsIdentity& identity : identities)
     nodes.emplace_back(loop, dialer, hub.hubs(0), identity);
 
@@ -148,6 +147,8 @@ int run(const std::vector<std::string>& words) {
 }
 
 }  // namespace
-}  // namespace allot
+}  // namespace allot::agent
 
-int main(int count, char** words) { return allot::run_program("swarm", count, words, allot::run); }
+int main(int count, char** words) {
+  return allot::run_program("swarm", count, words, allot::agent::run);
+}

@@ -2,7 +2,7 @@
 
 #include "tests/harness/folder.h"
 
-namespace allot {
+namespace allot::cgroups {
 namespace {
 
 class Host : public testing::Test {
@@ -68,4 +68,4 @@ TEST(MemoryUse, CleanCacheAndReclaimableSlabAreNotUsageButSwapIs) {
 }
 
 }  // namespace
-}  // namespace allot
+}  // namespace allot::cgroups

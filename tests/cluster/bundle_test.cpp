@@ -2,7 +2,7 @@
 #include "tests/harness/random_documents.h"
 #include "tests/harness/seeded.h"
 
-namespace allot {
+namespace allot::cluster {
 namespace {
 
 using namespace std::chrono_literals;
@@ -73,4 +73,4 @@ TEST(Bundles, CountAndSizeComeFromOneEditThroughSilencesAndRestarts) {
 }
 
 }  // namespace
-}  // namespace allot
+}  // namespace allot::cluster

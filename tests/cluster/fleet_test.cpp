@@ -2,7 +2,7 @@
 #include "tests/harness/folder.h"
 #include "tests/harness/random_documents.h"
 
-namespace allot {
+namespace allot::cluster {
 namespace {
 
 using namespace std::chrono_literals;
@@ -39,7 +39,7 @@ class Story : public testing::Test, protected FakeFleet {
     Count count = 0;
     for (const auto& [name, link] : links) {
       for (const auto& [unit, service] : link.node.services()) {
-        count += service.replica.command(0) == program ? 1 : 0;
+        count += service.program == program ? 1 : 0;
       }
     }
     return count;
@@ -155,7 +155,7 @@ TEST_F(Story, AReplicatedEditThatWaitsForQuotaIsPendingInEveryGroup) {
 
 TEST_F(Story, ANewDistributionLeavesWellReplicasOnAShunnedNode) {
   change(web(8));
-  node("a").evict(std::string{node("a").services().begin()->first}, now.steady);
+  node("a").evict(std::string{node("a").services().begin()->first});
   settle();
   change(web(8, "/bin/v1", "requests: {cpu: 1}\ndistribution: {maxPerNode: 7}"));
   EXPECT_EQ(decisions("web")["a"], 1);
@@ -185,7 +185,7 @@ TEST_F(Story, LocalWorkCountsAndAReplicaThatLosesTheRaceGoesElsewhere) {
 
 TEST_F(Story, AnEvictedReplicaIsPlacedElsewhere) {
   change(web(4));
-  node("a").evict(std::string{node("a").services().begin()->first}, now.steady);
+  node("a").evict(std::string{node("a").services().begin()->first});
   advance(10min);
   EXPECT_EQ(decisions("web").count("a"), 0);
   EXPECT_EQ(serving("web"), 4);
@@ -301,7 +301,7 @@ TEST(Registry, TakesFiftyThousandNodesAndNoMore) {
 TEST_F(Story, ATenantCannotUseUpTheFleetsLimits) {
   change("{kind: Tenant, name: shop}");
   const auto refusal = [&](const std::string& documents) {
-    return refusal_of([&] { allot::apply(*hub, {"shop"}, documents_of(documents), {}); });
+    return refusal_of([&] { cluster::apply(*hub, {"shop"}, documents_of(documents), {}); });
   };
   EXPECT_THAT(refusal(web(200'000)), HasSubstr("100000 replicas"));
   EXPECT_THAT(refusal(web(30'000, "a", "distribution: {policy: replicate}")),
@@ -320,4 +320,4 @@ TEST_F(Story, ATenantCannotUseUpTheFleetsLimits) {
 }
 
 }  // namespace
-}  // namespace allot
+}  // namespace allot::cluster

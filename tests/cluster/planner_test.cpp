@@ -1,12 +1,12 @@
-#include "cluster/documents/offline.h"
-#include "cluster/plan/layout.h"
-#include "cluster/plan/status.h"
+#include "cluster/manifests/load.h"
+#include "cluster/scheduler/layout.h"
+#include "cluster/scheduler/status.h"
 #include "tests/harness/fake_fleet.h"
 #include "tests/harness/folder.h"
 #include "tests/harness/random_documents.h"
 #include "tests/harness/seeded.h"
 
-namespace allot {
+namespace allot::cluster {
 namespace {
 
 using testing::HasSubstr;
@@ -135,10 +135,10 @@ TEST(Planning, OverbooksNoNodeAndAccountsForEveryReplica) {
     for (const auto& [name, placement] : model.workloads) {
       expect_within_rules(plan, placement);
       for (const auto& [node, holding] : placement.holdings) {
-        EXPECT_TRUE(matches(placement.rules.selector, model.node(node).labels));
+        EXPECT_TRUE(api::matches(placement.rules.selector, model.node(node).labels));
         const auto replica =
             template_of(placement.spec, std::string(model.group_name(placement.rules, node)));
-        for (const auto& [resource, amount] : from_quantities(replica.requests())) {
+        for (const auto& [resource, amount] : api::from_quantities(replica.requests())) {
           booked[node][resource] += amount.scaled(holding.planned, 1);
           EXPECT_LE(booked[node][resource], model.node(node).allocatable.at(resource));
         }
@@ -196,4 +196,4 @@ TEST(Planning, IsSteady) {
 }
 
 }  // namespace
-}  // namespace allot
+}  // namespace allot::cluster

@@ -1,8 +1,8 @@
-#include "cluster/documents/quota_reply.h"
+#include "cluster/quota/quota_reply.h"
 
 #include "tests/harness/folder.h"
 
-namespace allot {
+namespace allot::cluster {
 namespace {
 
 using testing::HasSubstr;
@@ -37,4 +37,4 @@ TEST(QuotaReply, RefusesWhatIsAmbiguousOrNotWhole) {
 }
 
 }  // namespace
-}  // namespace allot
+}  // namespace allot::cluster

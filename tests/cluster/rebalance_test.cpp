@@ -5,7 +5,7 @@
 #include "tests/harness/random_documents.h"
 #include "tests/harness/seeded.h"
 
-namespace allot {
+namespace allot::cluster {
 namespace {
 
 using namespace std::chrono_literals;
@@ -119,9 +119,9 @@ std::string any_profiles(Dice& dice, Count floor) {
 }
 
 void expect_all_fits(FakeFleet& fleet) {
-  EXPECT_LE(from_quantities(fleet.hub->tenants.status_of("t").used()).at(kCpu), 12_cpus);
+  EXPECT_LE(api::from_quantities(fleet.hub->tenants.status_of("t").used()).at(kCpu), 12_cpus);
   for (const auto& [name, link] : fleet.links) {
-    EXPECT_LE(amount_of(from_quantities(link.node.report().status().requested()), kCpu),
+    EXPECT_LE(amount_of(api::from_quantities(link.node.report().status().requested()), kCpu),
               link.node.cpu());
     for (const auto& one : link.node.report().replicas()) EXPECT_EQ(one.accepted(), one.count());
   }
@@ -175,4 +175,4 @@ TEST(Rebalancing, ComesToRestAndBreaksNoFloorQuotaOrFit) {
 }
 
 }  // namespace
-}  // namespace allot
+}  // namespace allot::cluster

@@ -3,7 +3,7 @@
 #include "tests/harness/fake_fleet.h"
 #include "tests/harness/random_documents.h"
 
-namespace allot {
+namespace allot::cluster {
 namespace {
 
 using namespace std::chrono_literals;
@@ -149,4 +149,4 @@ TEST_F(Rollout, HaltsAtANodeThatSpeaksButNeverAcknowledges) {
 }
 
 }  // namespace
-}  // namespace allot
+}  // namespace allot::cluster

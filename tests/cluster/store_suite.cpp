@@ -8,7 +8,7 @@
 #include "cluster/store/store.h"
 #include "tests/harness/folder.h"
 
-namespace allot {
+namespace allot::cluster {
 namespace {
 
 std::string etcd_url;
@@ -90,11 +90,11 @@ TEST(EtcdStore, RefusesAWriterThatHasNotNoticedItsSuccessor) {
 INSTANTIATE_TEST_SUITE_P(Stores, AnyStore, testing::Values("sqlite", "etcd"));
 
 }  // namespace
-}  // namespace allot
+}  // namespace allot::cluster
 
 int main(int count, char** words) {
   testing::InitGoogleTest(&count, words);
   if (count != 2) return 2;
-  allot::etcd_url = words[1];
+  allot::cluster::etcd_url = words[1];
   return RUN_ALL_TESTS();
 }

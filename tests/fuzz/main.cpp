@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <map>
 
-#include "errors/error.h"
+#include "lib/errors/error.h"
 #include "tests/fuzz/parsers.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t size) {

@@ -1,21 +1,21 @@
-#include "agent/outer/figures.h"
-#include "agent/workloads/booking.h"
+#include "agent/config/capacity_settings.h"
+#include "agent/config/keys.h"
+#include "agent/config/settings_file.h"
+#include "agent/workloads/requests.h"
+#include "api/mesos_resources.h"
+#include "api/values.h"
 #include "cgroups/cgroup.h"
 #include "cgroups/machine.h"
 #include "cgroups/mounts.h"
-#include "errors/error.h"
-#include "files/files.h"
+#include "lib/command_line/arguments.h"
+#include "lib/errors/error.h"
+#include "lib/files/files.h"
+#include "lib/text/strings.h"
+#include "lib/tls/join_token.h"
 #include "reporters/kubernetes/kubeconfig.h"
 #include "resources/portion.h"
-#include "settings/command_line.h"
-#include "settings/counted.h"
-#include "settings/documents.h"
-#include "settings/keys.h"
-#include "settings/values.h"
 #include "systemd/unit_files.h"
 #include "tests/fuzz/parsers.h"
-#include "text/words.h"
-#include "tls/join_token.h"
 
 namespace allot::fuzz {
 namespace {
@@ -43,15 +43,15 @@ void as_file(const std::string& path, const std::string& text) {
   replace_file(path, text, Survives::kCrash);
 }
 
-void check_allocation(const Assignments& assignments) {
-  const Settings settings = build_settings(assignments);
+void check_allocation(const agent::Assignments& assignments) {
+  const agent::Settings settings = agent::build_settings(assignments);
   Capacity machine{.cpus = {0, 1, 2, 3}};
   for (const auto& [name, amount] :
        parse_resources("cpu=4,memory=8Gi,pid=32768,ephemeral-storage=100G,hugepages-2Mi=1Gi")) {
     machine.resources[name] = {amount, "test"};
   }
   for (const auto& [name, share] :
-       allocate(settings.policy, as_counted(machine, settings)).shares) {
+       allocate(settings.policy, agent::adjust_capacity(machine, settings)).shares) {
     if (share.allocatable.value > share.capacity.value) {
       throw std::logic_error("more " + name + " is allocatable than there is");
     }
@@ -77,55 +77,59 @@ void values(const std::string& text) {
   }
   check_round_trip(text, [](const std::string& one) { return JoinToken::parse(one).text(); });
   unless_refused([&] { return format_duration(parse_duration(text)); });
-  unless_refused([&] { return parse_stop_grace(text); });
-  unless_refused([&] { return parse_hosts(text); });
+  unless_refused([&] { return api::parse_stop_grace(text); });
+  unless_refused([&] { return api::parse_hosts(text); });
   unless_refused([&] { return Threshold::parse(kMemoryAvailable, text).of(8_GiB); });
-  check_program(text);
+  api::check_program(text);
 }
 
 void flags(const std::string& text) {
   Syntax syntax{"fuzz", "[WORD...]", "", {}};
-  std::map<std::string, const Key*> keys;
-  for (const Key& key : all_keys()) {
+  std::map<std::string, const agent::Key*> keys;
+  for (const agent::Key& key : agent::all_keys()) {
     keys[std::string(key.flag)] = &key;
-    syntax.flags.push_back({std::string(key.flag), "VALUE", "", key.shape == Shape::kSwitch});
+    syntax.flags.push_back(
+        {std::string(key.flag), "VALUE", "", key.shape == agent::Shape::kSwitch});
   }
   const auto words = split(text, "\n");
   const Arguments arguments{syntax, {words.begin(), words.end()}};
-  Assignments assignments;
+  agent::Assignments assignments;
   for (const auto& [flag, value] : arguments.flags()) {
     if (!keys.contains(flag)) continue;
-    std::ranges::copy(assignments_from_text(*keys[flag], value, flag),
+    std::ranges::copy(agent::assignments_from_text(*keys[flag], value, flag),
                       std::back_inserter(assignments));
   }
   check_allocation(assignments);
 }
 
 void settings_file(const std::string& text) {
-  Assignments assignments;
-  read_documents(text, "file", assignments);
+  agent::Assignments assignments;
+  agent::read_documents(text, "file", assignments);
   check_allocation(assignments);
 }
 
-void kubeconfig(const std::string& text) { parse_kubeconfig(text, "file", std::identity{}); }
+void kubeconfig(const std::string& text) {
+  reporters::parse_kubeconfig(text, "file", std::identity{});
+}
 
 void outer_figure(const std::string& text) {
-  check_round_trip(text, parse_figure, [](const Resources& one) { return format_resources(one); });
-  unless_refused([&] { return parse_mesos_resources(text); });
-  parse_mesos_state(text);
+  check_round_trip(text, parse_allocatable_file,
+                   [](const Resources& one) { return format_resources(one); });
+  unless_refused([&] { return api::parse_mesos_resources(text); });
+  api::parse_mesos_state(text);
 }
 
 void kernel_files(const std::string& text) {
-  const auto mounts = parse_mountinfo(text);
-  find_hierarchy(mounts, kMemory);
-  locate_cgroup(mounts, kCpu, cgroup_of(text, kCpu).value_or("/a"));
-  unless_refused([&] { return parse_meminfo(text); });
-  unless_refused([&] { return parse_memory_use(1_GiB, text, 1_MiB); });
+  const auto mounts = cgroups::parse_mountinfo(text);
+  cgroups::find_hierarchy(mounts, kMemory);
+  cgroups::locate_cgroup(mounts, kCpu, cgroups::cgroup_of(text, kCpu).value_or("/a"));
+  unless_refused([&] { return cgroups::parse_meminfo(text); });
+  unless_refused([&] { return cgroups::parse_memory_use(1_GiB, text, 1_MiB); });
   for (const char* name :
        {"cpu.max", "cpu.stat", "memory.max", "memory.pressure", "cgroup.events"}) {
     as_file(std::string("./cgroup/") + name, text);
   }
-  const Cgroup cgroup{"./cgroup"};
+  const cgroups::Cgroup cgroup{"./cgroup"};
   unless_refused([&] { return cgroup.cpu_quota(); });
   unless_refused([&] { return cgroup.cpu_time(); });
   unless_refused([&] { return cgroup.memory_limit(); });
@@ -133,19 +137,20 @@ void kernel_files(const std::string& text) {
   unless_refused([&] { return cgroup.is_populated(); });
   as_file("./proc/stat", text);
   as_file("./proc/loadavg", text);
-  unless_refused([] { return Machine{"."}.cpu_time(); });
-  Machine{"."}.tasks();
+  unless_refused([] { return cgroups::Machine{"."}.cpu_time(); });
+  cgroups::Machine{"."}.tasks();
 }
 
 void unit_file(const std::string& text) {
-  for (const auto& [key, value] : parse_unit_file(text)) {
-    const auto property = find_property(key);
+  for (const auto& [key, value] : systemd::parse_unit_file(text)) {
+    const auto property = systemd::find_property(key);
     const auto limit =
-        property ? parse_limit(*property, value, {8_GiB, Amount{4096}}) : std::nullopt;
+        property ? systemd::parse_limit(*property, value, {8_GiB, Amount{4096}}) : std::nullopt;
     if (limit) format_limit(*property, *limit);
   }
-  as_file(transient_unit_file(".", "allot-run-a.service"), text);
-  if (const auto booking = read_booking(".", "allot-run-a.service")) describe_booking(*booking);
+  as_file(systemd::transient_unit_file(".", "allot-run-a.service"), text);
+  if (const auto booking = agent::read_requests(".", "allot-run-a.service"))
+    agent::describe_requests(*booking);
 }
 
 }  // namespace allot::fuzz

@@ -1,27 +1,28 @@
 #include "tests/harness/fake_fleet.h"
 
-#include "cluster/plan/status.h"
+#include "cluster/scheduler/status.h"
 
-namespace allot {
+namespace allot::cluster {
 
 std::vector<Document> documents_of(const std::string& text) {
-  return read_fleet_documents(std::array{SourceFile{"test", text}}, kLargestPlan);
+  return read_fleet_documents(std::array{api::ManifestFile{"test", text}}, api::kLargestPlan);
 }
 
-FakeNode& FakeFleet::join(const std::string& name, Amount cpu, const Labels& labels) {
+agent::SimulatedNode& FakeFleet::join(const std::string& name, Amount cpu,
+                                      const api::Labels& labels) {
   hub->registry.join(name, "key of " + name, labels, now);
   hub->rollouts.welcome(name);
-  links.emplace(name, Link{FakeNode{cpu}});
+  links.try_emplace(name, cpu);
   advance(std::chrono::seconds{2});
   return node(name);
 }
 
 void FakeFleet::apply(const std::string& documents) {
-  allot::apply(*hub, {}, documents_of(documents), {});
+  cluster::apply(*hub, {}, documents_of(documents), {});
 }
 
 void FakeFleet::edit_node(const std::string& action, const std::string& name,
-                          const Labels& labels) {
+                          const api::Labels& labels) {
   api::NodeEdit edit;
   edit.set_action(action);
   edit.add_names(name);
@@ -40,8 +41,9 @@ void FakeFleet::exchange(const std::string& name, Link& link) {
     link.down.clear();
     link.up.clear();
   }
-  for (; !link.is_slow && !link.down.empty(); link.down.pop_front()) link.node.hear(link.down[0]);
-  const bool has_news = link.node.pass(now.steady);
+  for (; !link.is_slow && !link.down.empty(); link.down.pop_front())
+    link.node.receive(link.down[0]);
+  const bool has_news = link.node.reconcile(now.steady);
   if (link.is_cut) return;
   const bool is_first = !std::exchange(link.is_open, true);
   link.up.emplace_back(has_news || is_first ? link.node.report() : api::NodeReport{}, is_first);
@@ -88,4 +90,4 @@ Count FakeFleet::serving(const std::string& workload) const {
   return count;
 }
 
-}  // namespace allot
+}  // namespace allot::cluster

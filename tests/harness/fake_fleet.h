@@ -4,9 +4,9 @@
 #include <functional>
 
 #include "cluster/fleet/edits.h"
-#include "tests/harness/fake_node.h"
+#include "tests/harness/simulated_node.h"
 
-namespace allot {
+namespace allot::cluster {
 
 using Counts = std::map<std::string, Count>;
 
@@ -15,7 +15,9 @@ class FakeFleet {
  public:
   // A node, and its stream to the hub.
   struct Link {
-    FakeNode node;
+    explicit Link(Amount cpu) : node(cpu) {}
+
+    agent::SimulatedNode node;
     bool is_cut = false;   // nothing passes, and the hub is not told
     bool is_slow = false;  // messages wait
     bool is_open = false;
@@ -26,10 +28,11 @@ class FakeFleet {
 
   FakeFleet() { restart_hub(); }
 
-  FakeNode& join(const std::string& name, Amount cpu, const Labels& labels = {});
+  agent::SimulatedNode& join(const std::string& name, Amount cpu, const api::Labels& labels = {});
   // These take effect with the next tick.
   void apply(const std::string& documents);
-  void edit_node(const std::string& action, const std::string& name, const Labels& labels = {});
+  void edit_node(const std::string& action, const std::string& name,
+                 const api::Labels& labels = {});
 
   // The nodes have their turn, then the hub. Unless the write is stored and heard of, it restarts.
   void tick(Duration length, Write write = Write::kStored);
@@ -38,7 +41,7 @@ class FakeFleet {
   void settle() { advance(std::chrono::seconds{60}); }
   void restart_hub();
 
-  FakeNode& node(const std::string& name) { return links.at(name).node; }
+  agent::SimulatedNode& node(const std::string& name) { return links.at(name).node; }
   api::WorkloadStatus status(const std::string& workload) const;
   Counts decisions(const std::string& workload) const;
   // As the nodes themselves have it.
@@ -57,4 +60,4 @@ class FakeFleet {
 
 std::vector<Document> documents_of(const std::string& text);
 
-}  // namespace allot
+}  // namespace allot::cluster

@@ -4,8 +4,8 @@
 
 #include <filesystem>
 
-#include "errors/error.h"
-#include "files/files.h"
+#include "lib/errors/error.h"
+#include "lib/files/files.h"
 #include "resources/amount.h"
 
 namespace allot {

@@ -6,7 +6,7 @@
 
 #include "tests/harness/dice.h"
 
-namespace allot {
+namespace allot::cluster {
 
 // Over the zones z0 to z2, or over the nodes n0 to n2 and any others.
 inline std::string any_distribution(Dice& dice) {
@@ -48,4 +48,4 @@ inline std::string workload_text(const std::string& name, std::int64_t replicas,
   return fmt::format("---\nkind: Workload\nname: {}\nreplicas: {}\n{}\n", name, replicas, rest);
 }
 
-}  // namespace allot
+}  // namespace allot::cluster

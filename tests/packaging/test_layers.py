@@ -3,18 +3,21 @@ from tests.harness.processes import TOP, run
 
 PROJECT = f"""cmake_minimum_required(VERSION 3.25)
 project(layers LANGUAGES CXX)
-include({TOP}/cmake/folders.cmake)
+include({TOP}/packaging/cmake/folders.cmake)
 include_directories(.)
 allot_folder(low)
 allot_folder(middle USES low)
-allot_folder(high USES middle LAYERS plan serve)
+allot_folder(high/plan USES middle)
+allot_folder(high/serve USES high/plan)
+allot_folder(facade USES low PRIVATELY high/serve)
+allot_folder(client USES facade)
 """
 
 
 class Layers(WithFolder):
     def test_the_build_refuses_an_include_that_points_upward(self):
         write(self.folder / "CMakeLists.txt", PROJECT)
-        for name in "low", "middle", "high/plan", "high/serve":
+        for name in "low", "middle", "high/plan", "high/serve", "facade", "client":
             write(self.folder / name / "a.h", "")
             write(self.folder / name / "a.cpp", "")
         self.assertEqual(run("cmake", "-G", "Ninja", "-B", "out", cwd=self.folder).code, 0)
@@ -22,6 +25,9 @@ class Layers(WithFolder):
             ("high/serve", "high/plan", True),
             ("high/plan", "low", True),
             ("high/plan", "high/serve", False),
+            ("facade", "high/plan", True),
+            ("client", "low", True),
+            ("client", "high/serve", False),
             ("low", "middle", False),
             ("low", "../middle", False),
         ]:

@@ -86,7 +86,7 @@ TEST(Allocation, AnExplicitFigureIsReportedAsGivenWithItsLimitAbove) {
 
   const Allocation fallen = allocate(policy, {given("memory=32Gi")});
   EXPECT_EQ(fallen.allocatable()[kMemory], 32_GiB);
-  EXPECT_THAT(fallen.misfits.at(0).message, HasSubstr("exceeds the capacity"));
+  EXPECT_THAT(fallen.excess_settings.at(0).message, HasSubstr("exceeds the capacity"));
 }
 
 TEST(Allocation, KernelUseIsSubtractedOnlyOnRequest) {
@@ -135,7 +135,7 @@ TEST(Presets, AReservationNeverFallsAsTheMachineGrows) {
 
 TEST(Presets, TheDefaultLeavesATinyContainerSomething) {
   const Allocation allocation = allocate({}, {given("cpu=50m,memory=256Mi,pid=100")});
-  EXPECT_THAT(allocation.misfits, IsEmpty());
+  EXPECT_THAT(allocation.excess_settings, IsEmpty());
   EXPECT_EQ(format_resources(allocation.allocatable()), "cpu=25m,memory=92Mi,pid=50");
 }
 

@@ -1,10 +1,10 @@
 #include "tests/simulation/invariants.h"
 
 #include "api/json.h"
-#include "cluster/plan/status.h"
-#include "errors/error.h"
+#include "cluster/scheduler/status.h"
+#include "lib/errors/error.h"
 
-namespace allot {
+namespace allot::cluster {
 namespace {
 
 Amount cpu_of(const TemplateHandle& replica, Count count) {
@@ -25,8 +25,8 @@ void Invariants::check_restart() {
   for (const auto& [name, generation] : acknowledged_) {
     const auto found = workloads.find(name);
     if (found == workloads.end() || found->second.spec.generation() < generation ||
-        canonical_bytes(found->second.spec) !=
-            canonical_bytes(edits_.at({name, found->second.spec.generation()}))) {
+        api::canonical_bytes(found->second.spec) !=
+            api::canonical_bytes(edits_.at({name, found->second.spec.generation()}))) {
       throw failure("the acknowledged generation {} of {} is lost", generation, name);
     }
   }
@@ -37,7 +37,8 @@ void Invariants::check_bundle(const std::string& node, const api::Bundle& bundle
   for (const api::Bundle::Entry& entry : bundle.entries()) {
     const api::WorkloadSpec& spec = edits_.at({entry.replica().workload(), entry.generation()});
     const auto is_for = [&](const char* group) {
-      return canonical_bytes(template_of(spec, group)) == canonical_bytes(entry.replica());
+      return api::canonical_bytes(template_of(spec, group)) ==
+             api::canonical_bytes(entry.replica());
     };
     if (entry.count() > spec.replicas() || !(is_for("") || is_for("z1"))) {
       throw failure("a bundle for {} mixes generations of {}", node, spec.name());
@@ -82,7 +83,7 @@ void Invariants::check_step(const Decisions& step) {
 void Invariants::check_rest() const {
   for (const api::ConfigStatus& config : fleet_.hub->rollouts.statuses()) {
     if (config.state() != "Complete" && config.state() != "Halted") {
-      throw failure("a config is not at rest: {}", to_sparse_json(config));
+      throw failure("a config is not at rest: {}", api::to_sparse_json(config));
     }
   }
   for (const auto& [name, placement] : fleet_.hub->planner.model().workloads) {
@@ -93,9 +94,9 @@ void Invariants::check_rest() const {
     if (status.state() != (status.pending() > 0 ? "Pending" : "Complete") ||
         (placement.rules.runs() && fleet_.serving(name) != placed)) {
       throw failure("{} is not at rest, with {} serving: {}", name, fleet_.serving(name),
-                    to_sparse_json(status));
+                    api::to_sparse_json(status));
     }
   }
 }
 
-}  // namespace allot
+}  // namespace allot::cluster

@@ -2,7 +2,7 @@
 
 #include "tests/harness/fake_fleet.h"
 
-namespace allot {
+namespace allot::cluster {
 
 // What must hold of a fleet, worked out apart from the planner's own books. A breach is an Error.
 class Invariants {
@@ -30,4 +30,4 @@ class Invariants {
   Amount charged_;                        // cpu, to the tenant "t"
 };
 
-}  // namespace allot
+}  // namespace allot::cluster

@@ -4,13 +4,14 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "agent/eviction/judge.h"
+#include "agent/eviction/eviction_policy.h"
 #include "api/json.h"
-#include "settings/program.h"
+#include "lib/command_line/program.h"
+#include "lib/log/log.h"
 #include "tests/harness/random_documents.h"
 #include "tests/simulation/invariants.h"
 
-namespace allot {
+namespace allot::cluster {
 namespace {
 
 using namespace std::chrono_literals;
@@ -67,17 +68,17 @@ class Simulation {
     for (const auto& [name, id] : model.node_ids()) {
       std::map<std::string, int> services;
       for (const auto& [unit, one] : fleet_.node(name).services()) {
-        ++services[fmt::format("{} of {}m", one.replica.workload(), one.cpu.count())];
+        ++services[fmt::format("{} of {}m", one.workload, one.cpu().count())];
       }
       tell(fmt::format("{} offers {}m, and runs {}", name, model.node(id).offer(kCpu), services));
       for (const Placement* resident : model.node(id).residents) {
-        tell("  " + to_sparse_json(stored_form(*resident, resident->holdings.at(id))));
+        tell("  " + api::to_sparse_json(stored_form(*resident, resident->holdings.at(id))));
       }
     }
   }
 
   Amount any_cpu() { return (1_cpus).scaled(2 + dice_.below(12), 1); }
-  Labels any_zone() { return {{"zone", fmt::format("z{}", dice_.below(3))}}; }
+  api::Labels any_zone() { return {{"zone", fmt::format("z{}", dice_.below(3))}}; }
   std::string any_node() { return fmt::format("n{}", dice_.below(fleet_.links.size())); }
 
   void apply(const std::string& documents) {
@@ -120,12 +121,13 @@ class Simulation {
     if (kind == 5) return set_quota();
     if (kind == 6) return edit_config();
     if (kind == 7) {
-      tell("rebalancing " + to_sparse_json(fleet_.hub->rebalance("", Run::kForReal, fleet_.now)));
+      tell("rebalancing " +
+           api::to_sparse_json(fleet_.hub->rebalance("", Run::kForReal, fleet_.now)));
       return invariants_.check_plan();
     }
     const std::string node = any_node();
     const char* action = kActions.at(dice_.below(kActions.size()));
-    const Labels zone = any_zone();
+    const api::Labels zone = any_zone();
     tell(fmt::format("{} {} {}", action, node, zone.at("zone")));
     fleet_.edit_node(action, node, zone);
   }
@@ -164,30 +166,31 @@ class Simulation {
     }
   }
 
-  std::string run_short_of_memory(FakeNode& node) {
-    std::vector<Workload> workloads;
+  std::string run_short_of_memory(agent::SimulatedNode& node) {
+    std::vector<agent::Workload> workloads;
     Amount used;
     for (const auto& [name, service] : node.services()) {
       const Amount usage = (128_MiB).scaled(4 + dice_.below(7), 1);
       used += usage;
       workloads.push_back({.id = workloads.size() + 1,
                            .name = name,
-                           .booking = {{{kMemory, 1_GiB}}, service.replica.priority()},
+                           .declared = {{{kMemory, 1_GiB}}, service.declared.priority},
                            .usage = {{kMemory, usage}}});
     }
-    EvictionRules rules;
-    rules.memory_line = used - (64_MiB).scaled(1 + dice_.below(6), 1);
-    Judge judge;
-    judge.set_rules(rules);
-    judge.observe({.slice = MemoryUse{used, used, {}}}, workloads, fleet_.now.steady);
-    const auto victim =
-        judge.alarms().empty() ? std::nullopt : judge.decide(judge.alarms()[0]).victim;
+    agent::EvictionRules rules;
+    rules.eviction_limit = used - (64_MiB).scaled(1 + dice_.below(6), 1);
+    agent::EvictionPolicy policy;
+    policy.set_rules(rules);
+    policy.observe({.slice = cgroups::MemoryUse{used, used, {}}}, workloads, fleet_.now.steady);
+    const auto victim = policy.thresholds_met().empty()
+                            ? std::nullopt
+                            : policy.decide(policy.thresholds_met()[0]).victim;
     if (!victim) return "nobody";
-    const auto is_over = [](const Workload& one) { return one.usage.at(kMemory) > 1_GiB; };
+    const auto is_over = [](const agent::Workload& one) { return one.usage.at(kMemory) > 1_GiB; };
     if (!is_over(*victim->workload) && std::ranges::any_of(workloads, is_over)) {
       throw failure("{} is evicted within its request", victim->workload->name);
     }
-    node.evict(victim->workload->name, fleet_.now.steady);
+    node.evict(victim->workload->name);
     return victim->workload->name;
   }
 
@@ -246,6 +249,7 @@ class Simulation {
 
 int run(const std::vector<std::string>& words) {
   if (words.size() != 2) throw bad_input("give the first seed and a count");
+  configure_logging({{"simulation", "", "", {log_level_flag()}}, {"--log-level=warning"}}, 1);
   const int first = std::stoi(words[0]);
   const int count = std::stoi(words[1]);
   int failed = 0;
@@ -262,8 +266,8 @@ int run(const std::vector<std::string>& words) {
 }
 
 }  // namespace
-}  // namespace allot
+}  // namespace allot::cluster
 
 int main(int count, char** words) {
-  return allot::run_program("simulation", count, words, allot::run);
+  return allot::run_program("simulation", count, words, allot::cluster::run);
 }

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "agent/config/settings.h"
+
+namespace allot::agent {
+
+enum class Shape {
+  kScalar,
+  kSwitch,      // its flag needs no value
+  kList,        // a,b
+  kMap,         // a=1,b=2
+  kThresholds,  // a<1,b<2
+};
+
+// One setting. A new one is a row in keys.cpp, which gives it a file key, a flag and help.
+struct Key {
+  std::string_view name;
+  std::string_view flag;
+  Shape shape;
+  std::string_view example;
+  std::string_view help;
+  void (*apply)(const Assignment&, Settings&);
+  std::string_view same_as{};  // the key of which this one is another spelling
+};
+
+std::span<const Key> all_keys();
+
+// Refuses an unknown name, with the nearest match.
+const Key& find_key(std::string_view name);
+
+// Splits text in the flag's syntax, such as "cpu=1, memory=1Gi,", into assignments.
+Assignments assignments_from_text(const Key& key, std::string_view text, const std::string& source);
+
+}  // namespace allot::agent

@@ -1,0 +1,32 @@
+#include "agent/enforcement/node_state.h"
+
+namespace allot::agent {
+
+void NodeState::set_prerequisite(const Settings& settings, std::optional<ConditionReason> unmet) {
+  const bool is_kubelets = unmet && unmet->reason == reasons::kKubeletRunning;
+  slice = is_kubelets ? "/kubepods.slice" : systemd::slice_cgroup(settings.workload_slice.value);
+  governs = !unmet && settings.enforce.value.contains("pods");
+  unmet_prerequisite = std::move(unmet);
+}
+
+void NodeState::allocate_ahead(const Settings& settings) {
+  const Allocation before = std::exchange(allocation, allocate(settings.policy, capacity));
+  if (before.allocatable() == allocation.allocatable()) return;
+  enforcement.problem = {reasons::kApplying, "waiting for systemd"};
+}
+
+bool NodeState::is_shrinking_memory() const {
+  const Amount allocatable = allocation.shares.at(kMemory).allocatable.value;
+  return enforcement.plan.eviction_limit() > std::max(allocatable, kLeastMemory);
+}
+
+NodeOffer NodeState::offer(const Settings& settings, Pressures pressures) const {
+  NodeOffer offer{allocation.allocatable(), std::move(pressures), settings.workload_slice.value};
+  if (not_ready) offer.not_ready = not_ready->message;
+  if (governs) return offer;
+  offer.only_reports = unmet_prerequisite ? unmet_prerequisite->message
+                                          : "enforceNodeAllocatable does not list pods";
+  return offer;
+}
+
+}  // namespace allot::agent

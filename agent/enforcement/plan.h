@@ -1,0 +1,49 @@
+#pragma once
+
+#include "agent/enforcement/property_checkpoint.h"
+#include "agent/enforcement/shrink.h"
+#include "agent/enforcement/slice_limits.h"
+#include "resources/conditions.h"
+
+// Decides which limits to set now. Nothing here reads or changes the machine.
+namespace allot::agent {
+
+// What the running workloads need. The peaks are those of the last ten minutes.
+struct WorkloadDemand {
+  Amount memory_requests{};
+  Amount memory_peak{};
+  Amount task_peak{};
+  Amount pinned_cache{};  // page cache that their MemoryMin keeps from being reclaimed
+  bool must_fit = false;  // the time given by --evict-after is up
+  bool wants_tripwire = true;
+};
+
+struct EnforcementPlan {
+  std::string slice{};  // the workload slice's cgroup
+  SliceLimits limits{};
+  // For each cgroup that gets a MemoryMax. Only the workload slice is evicted from; the others
+  // have an eviction limit only as the starting point of their next shrink.
+  std::map<std::string, MemoryLimits> memory{};
+  Amount tasks_max = Amount::unlimited();  // of the workload slice
+  bool has_tripwire = false;               // also while it is lifted
+  bool more_steps = false;                 // the next pass can lower a limit further
+  // Set if TasksMax, or a reserved cgroup's MemoryMax, is still above its goal.
+  std::optional<ConditionReason> shrinking{};
+
+  // The workloads' memory usage above which one is evicted. It is allocatable, except in a shrink.
+  std::optional<Amount> eviction_limit() const {
+    return memory.contains(slice) ? std::optional{memory.at(slice).eviction_limit} : std::nullopt;
+  }
+};
+
+// Whether a unit's limits are still above its `goal`, so that the plan will depend on its usage.
+bool is_above_goal(const UnitState& unit, const Limits& goal, bool is_workload_slice,
+                   const Allocation& allocation);
+
+// The goal's limits, each lowered only as far as is safe for the running work.
+EnforcementPlan plan_enforcement(const Settings& settings, const Allocation& allocation,
+                                 const Units& units, const WorkloadDemand& demand);
+
+Amount cpu_weight(const UnitState& unit);
+
+}  // namespace allot::agent

@@ -1,0 +1,152 @@
+#include "agent/enforcement/property_checkpoint.h"
+
+#include "agent/state/state_file.h"
+#include "api/fields.h"
+#include "api/state.pb.h"
+#include "lib/errors/error.h"
+#include "lib/files/files.h"
+
+namespace allot::agent {
+namespace {
+
+std::optional<Limit> read_kernel(const cgroups::Cgroup& cgroup, Property property) {
+  const char* file = property_info(property).kernel_file;
+  if (property == Property::kAllowedCpus) {
+    const auto text = read_if_present(cgroup.file(file));
+    return text ? std::optional{Limit{.cpus = parse_cpu_set(*text)}} : std::nullopt;
+  }
+  const auto amount = property == Property::kCpuQuota ? cgroup.cpu_quota() : cgroup.amount(file);
+  return amount ? std::optional{Limit{*amount}} : std::nullopt;
+}
+
+std::optional<Limit> value_in(const Limits& limits, Property property) {
+  const auto found = limits.find(property);
+  return found == limits.end() ? std::nullopt : std::optional{found->second};
+}
+
+PropertyRecord from_entry(Property property, const api::StoredCheckpoint::Entry& entry) {
+  const auto limit = [&](bool present, const std::string& text) {
+    return present ? systemd::parse_limit(property, text, {}) : std::nullopt;
+  };
+  return {entry.held(),
+          limit(entry.has_accounted(), entry.accounted()),
+          limit(entry.has_pending(), entry.pending()),
+          limit(entry.has_foreign(), entry.foreign()),
+          entry.foreign_is_direct(),
+          limit(entry.has_configured(), entry.configured()),
+          entry.has_drop_in()};
+}
+
+void to_entry(Property property, const PropertyRecord& record,
+              api::StoredCheckpoint::Entry& entry) {
+  entry.set_property(property_info(property).name);
+  entry.set_held(record.managed);
+  if (record.accounted) entry.set_accounted(format_limit(property, *record.accounted));
+  if (record.pending) entry.set_pending(format_limit(property, *record.pending));
+  if (record.foreign) entry.set_foreign(format_limit(property, *record.foreign));
+  if (record.configured) entry.set_configured(format_limit(property, *record.configured));
+  entry.set_foreign_is_direct(record.foreign_is_direct);
+  entry.set_has_drop_in(record.has_drop_in);
+}
+
+}  // namespace
+
+bool UnitState::is_managed() const {
+  return std::ranges::any_of(records, [](const auto& entry) { return entry.second.managed; });
+}
+
+Limit UnitState::administrator_limit(Property property) const {
+  const auto record = records.find(property);
+  return record == records.end() ? unset(property)
+                                 : administrator_limit_in(property, record->second);
+}
+
+PropertyCheckpoint::PropertyCheckpoint(cgroups::Machine machine, const std::string& run_dir)
+    : machine_(std::move(machine)), path_(run_dir + "/ledger.json") {
+  api::StoredCheckpoint stored;
+  load_state(path_, stored);
+  for (const auto& entry : stored.entries()) {
+    if (const auto property = systemd::find_property(entry.property())) {
+      units_[entry.cgroup()].records[*property] = from_entry(*property, entry);
+    }
+  }
+  for (const auto& [cgroup, line] : stored.memory_lines())
+    units_[cgroup].eviction_limit = Amount{line};
+}
+
+UnitState& PropertyCheckpoint::inspect(const std::string& cgroup) {
+  UnitState& unit = units_[cgroup];
+  // The kernel first: systemd writes a drop-in before it applies it, so in this order a new value
+  // is never seen without its file.
+  const cgroups::Cgroup folder = machine_.cgroup(cgroup);
+  unit.exists = folder.exists();
+  unit.kernel.clear();
+  for (const systemd::PropertyInfo& known : systemd::all_properties()) {
+    const auto limit = unit.exists ? read_kernel(folder, known.property) : std::nullopt;
+    if (limit) unit.kernel[known.property] = *limit;
+  }
+  unit.files = systemd::read_unit_files(machine_.path(""), std::string(name_of(cgroup)), [&] {
+    const auto tasks = machine_.tasks_max();
+    return systemd::Totals{machine_.memory().total, tasks ? tasks->value : Amount::unlimited()};
+  });
+  for (const systemd::PropertyInfo& known : systemd::all_properties()) {
+    const Property property = known.property;
+    update_record(
+        property,
+        {value_in(unit.files.configured, property), value_in(unit.files.runtime, property),
+         value_in(unit.files.boot, property), value_in(unit.kernel, property)},
+        unit.records[property]);
+  }
+  return unit;
+}
+
+void PropertyCheckpoint::add_caps(const std::string& cgroup, Capacity& capacity) {
+  constexpr const char* kThrottle = "throttle";
+  SourcedResources& caps = capacity.caps;
+  for (std::string path = cgroup; path != "/"; path = parent_of(path)) {
+    const UnitState& unit = inspect(path);
+    const auto cap = [&](const char* resource, Property property) {
+      const Limit limit = unit.administrator_limit(property);
+      if (limit == unset(property)) return;
+      const Amount amount = limit.cpus.empty() ? limit.amount : cpu_amount(limit.cpus);
+      const std::string place = value_in(unit.files.configured, property) == limit
+                                    ? "in " + unit.files.sources.at(property)
+                                    : fmt::format("on {}", name_of(path));
+      if (!caps.contains(resource) || amount < caps[resource].value) {
+        caps[resource] = {amount, fmt::format("{} {}", property_info(property).name, place)};
+      }
+    };
+    cap(kMemory, Property::kMemoryMax);
+    cap(kThrottle, Property::kMemoryHigh);
+    cap(kCpu, Property::kCpuQuota);
+    cap(kCpu, Property::kAllowedCpus);
+    cap(kPid, Property::kTasksMax);
+  }
+  if (const auto throttle = caps.extract(kThrottle)) capacity.memory_throttle = throttle.mapped();
+}
+
+void PropertyCheckpoint::save() {
+  decltype(saved_) current;
+  for (const auto& [cgroup, unit] : units_) {
+    if (unit.is_managed()) current[cgroup] = {unit.records, unit.eviction_limit};
+  }
+  if (current == saved_ && !current.empty()) return;
+  api::StoredCheckpoint stored;
+  for (const auto& [cgroup, kept] : current) {
+    if (kept.second) (*stored.mutable_memory_lines())[cgroup] = kept.second->count();
+    for (const auto& [property, record] : kept.first) {
+      if (record == PropertyRecord{}) continue;
+      api::StoredCheckpoint::Entry& entry = *stored.add_entries();
+      entry.set_cgroup(cgroup);
+      to_entry(property, record, entry);
+    }
+  }
+  if (current.empty()) {
+    remove_if_present(path_);
+  } else {
+    replace_file(path_, state_text(stored), Survives::kCrash);
+  }
+  saved_ = std::move(current);
+}
+
+}  // namespace allot::agent

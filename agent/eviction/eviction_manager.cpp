@@ -1,0 +1,153 @@
+#include "agent/eviction/eviction_manager.h"
+
+#include "lib/log/log.h"
+
+namespace allot::agent {
+
+using namespace std::chrono_literals;
+
+// Grace periods and stalls advance with time alone, so they are sampled at least this often.
+constexpr Duration kWhileMet = 1s;
+// A new cgroup gets its controllers' files a moment after its folder.
+constexpr Duration kAfterNewSlice = 50ms;
+
+EvictionManager::EvictionManager(EventLoop& loop, StatsProvider& stats, Killer& killer,
+                                 EventLog& events, Action on_change)
+    : loop_(loop),
+      stats_(stats),
+      killer_(killer),
+      events_(events),
+      on_change_(std::move(on_change)),
+      shortages_(loop, stats, events, on_change_),
+      poll_(loop, [this] { poll(); }) {
+  stats.on_workloads_changed = [this] { synchronize(Scan::kIfOutdated); };
+  stats.on_slice_replaced = [this] { poll_.fire_within(kAfterNewSlice); };
+  stats.on_memory_event = [this] {
+    synchronize(Scan::kIfOutdated);
+    return interval_.event_pause();
+  };
+}
+
+void EvictionManager::watch(StatsTarget target, bool dry_run) {
+  const bool is_new = std::exchange(dry_run_, dry_run) != dry_run ||
+                      target.slice != stats_.target().slice ||
+                      target.scans != stats_.target().scans;
+  if (is_new) policy_ = {};
+  stats_.set_target(std::move(target));
+  if (stats_.open_slice(is_new)) refresh(Scan::kIfOutdated);
+}
+
+void EvictionManager::set_rules(EvictionRules rules) {
+  if (policy_.set_rules(std::move(rules))) refresh(Scan::kIfOutdated);
+}
+
+void EvictionManager::refresh(Scan scan) {
+  sample_then(scan, [](bool /*scanned*/) {});
+  if (killer_.is_busy() ? policy_.is_urgent() : policy_.needs_decision()) poll_.fire_in({});
+}
+
+// Reads a few counters, and takes a whole sample only if they or the time call for one.
+void EvictionManager::poll() {
+  poll_.fire_in(kWhileMet);  // in case reading the counters throws
+  const bool is_timed = !policy_.thresholds_met().empty() ||
+                        is_near_eviction_limit(policy_.rules(), policy_.sample()) ||
+                        pressures() != std::get<0>(announced_);
+  if (stats_.open_slice(false) || owes_scan_ || policy_.needs_decision() ||
+      interval_.has_changed(counters_, stats_.read_counters()) ||
+      (is_timed && loop_.now() - sampled_at_ >= kWhileMet)) {
+    return synchronize(Scan::kIfOutdated);
+  }
+  interval_.observe_no_change();
+  schedule_poll();
+}
+
+// The only path that evicts.
+void EvictionManager::synchronize(Scan scan) {
+  sample_then(scan, [this](bool scanned) {
+    if (killer_.is_busy()) {
+      if (policy_.is_urgent()) killer_.end_grace_period();
+    } else if (policy_.needs_decision()) {
+      if (!scanned && stats_.target().scans) observe(policy_.sample(), true);
+      for (const EvictionDecision& decision : policy_.decide_all(loop_.now())) carry_out(decision);
+    }
+  });
+}
+
+void EvictionManager::sample_then(Scan scan, const std::function<void(bool)>& then) {
+  const Outcome error = outcome_of([&] {
+    counters_ = stats_.read_counters();
+    sampled_at_ = loop_.now();
+    const Sample sample = stats_.sample(policy_.rules(), policy_.workloads());
+    const Amount resolution = policy_.resolution(kMemory);
+    const bool is_outdated = stats_.is_scan_outdated(sample, resolution);
+    const bool may_scan = stats_.until_next_scan() == Duration{} ||
+                          interval_.is_closing_in(sample, policy_.sampled_memory_peak());
+    const bool scans = stats_.target().scans && (scan == Scan::kNow || (is_outdated && may_scan));
+    owes_scan_ = is_outdated;
+    observe(sample, scans);
+    then(scans);
+  });
+  if (error) policy_.observe_failure(loop_.now());
+  if (error && error->what() != last_error_) {
+    log(Severity::kError, fmt::format("cannot watch the workloads: {}", error->what()));
+  }
+  last_error_ = error ? error->what() : "";
+  schedule_poll();
+
+  Summary summary{pressures(), policy_.wants_tripwire(), {}};
+  for (const Workload& workload : policy_.workloads()) std::get<2>(summary).push_back(workload.id);
+  if (std::exchange(announced_, summary) != summary) on_change_();
+}
+
+void EvictionManager::observe(Sample sample, bool with_scan) {
+  std::optional<std::vector<Workload>> workloads;
+  if (with_scan) {
+    workloads = stats_.scan(policy_.rules(), policy_.workloads(), sample);
+    owes_scan_ = false;
+    if (const auto earlier = std::exchange(earlier_, std::nullopt)) policy_.restore_usage(*earlier);
+  }
+  policy_.observe(sample, std::move(workloads), loop_.now());
+  interval_.observe(policy_.rules(), sample, policy_.resolution(kMemory), loop_.now());
+  shortages_.end_all_but(policy_.thresholds_met());
+}
+
+void EvictionManager::carry_out(const EvictionDecision& decision) {
+  if (!decision.victim) return shortages_.report(decision, policy_.unowned_memory());
+  const bool dry_run = policy_.rules().settings.dry_run;
+  if (!dry_run)
+    killer_.kill(*decision.victim->workload, decision.grace, [this] { after_eviction(); });
+  events_.add(
+      make_event(decision, dry_run ? api::kWouldEvict : api::kEvicted, loop_.clock().wall_time()));
+  on_change_();
+}
+
+void EvictionManager::after_eviction() {
+  stats_.invalidate_disk();
+  synchronize(Scan::kNow);
+  if (killer_.is_busy()) return;
+  if (const auto decision = policy_.check_memory_was_freed()) carry_out(*decision);
+}
+
+void EvictionManager::schedule_poll() {
+  const bool has_tripwire = policy_.rules().has_tripwire && policy_.wants_tripwire();
+  Duration wait = interval_.until_next_poll(!policy_.workloads().empty(), has_tripwire);
+  if (!policy_.thresholds_met().empty() || !last_error_.empty()) wait = std::min(wait, kWhileMet);
+  if (owes_scan_) wait = std::min(wait, std::max<Duration>(stats_.until_next_scan(), 10ms));
+  poll_.fire_in(wait);
+}
+
+bool EvictionManager::has_shrunk_to_fit() const {
+  const EvictionRules& rules = policy_.rules();
+  return rules.eviction_limit <= std::max(amount_of(rules.must_fit, kMemory), kLeastMemory) &&
+         std::ranges::count(policy_.thresholds_met(), Scope::kShrink, &ThresholdMet::scope) == 0;
+}
+
+std::map<ConditionType, std::string> EvictionManager::pressures() const {
+  std::map<ConditionType, std::string> messages;
+  for (const ConditionType condition : policy_.pressures(loop_.now())) {
+    messages[condition] = shortages_.explain(condition, policy_);
+  }
+  return messages;
+}
+
+}  // namespace allot::agent

@@ -1,0 +1,69 @@
+#pragma once
+
+#include "agent/eviction/killer.h"
+#include "agent/eviction/poll_interval.h"
+#include "agent/eviction/shortage_reporter.h"
+
+namespace allot::agent {
+
+enum class Scan { kIfOutdated, kNow };
+
+// Runs eviction: it takes samples, asks the EvictionPolicy, and carries out what that decides.
+//
+// It evicts only in a turn of the event loop of its own, when its timer fires or the kernel reports
+// an event. No public method evicts. If one finds that a decision is due, it sets the timer.
+class EvictionManager {
+ public:
+  // The loop gives the clock. `on_change` runs when the workloads, the pressure conditions or the
+  // need for a tripwire have changed.
+  EvictionManager(EventLoop& loop, StatsProvider& stats, Killer& killer, EventLog& events,
+                  Action on_change);
+
+  // Call this before `watch`. It lets the first scan tell who grew while no agent was running.
+  void restore_usage(EarlierUsage earlier) { earlier_ = std::move(earlier); }
+  // Says what to sample. All history is dropped when the slice or `dry_run` changes.
+  void watch(StatsTarget target, bool dry_run);
+  void set_rules(EvictionRules rules);
+  // Takes a new sample. A reading that fails is logged, and the last sample stays.
+  void refresh(Scan scan);
+
+  const EvictionPolicy& policy() const { return policy_; }
+  // The pressure conditions that are true, each with its message.
+  std::map<ConditionType, std::string> pressures() const;
+  // Whether a shrink is complete: the limits have reached allocatable, and the usage fits.
+  bool has_shrunk_to_fit() const;
+
+ private:
+  // What the reconcile pass takes from here: the pressures, the tripwire and the workloads' ids.
+  using Summary =
+      std::tuple<std::map<ConditionType, std::string>, bool, std::vector<std::uint64_t>>;
+
+  void poll();
+  void synchronize(Scan scan);
+  // Samples, and then runs `then`, which is told whether the workloads were scanned.
+  void sample_then(Scan scan, const std::function<void(bool)>& then);
+  void observe(Sample sample, bool with_scan);
+  void carry_out(const EvictionDecision& decision);
+  void after_eviction();
+  void schedule_poll();
+
+  EventLoop& loop_;
+  StatsProvider& stats_;
+  Killer& killer_;
+  EventLog& events_;
+  Action on_change_;
+  EvictionPolicy policy_;
+  PollInterval interval_;
+  ShortageReporter shortages_;
+  Timer poll_;
+
+  std::optional<EarlierUsage> earlier_;
+  bool dry_run_ = false;
+  Counters counters_{};  // at the last sample
+  Instant sampled_at_;
+  bool owes_scan_ = false;
+  std::string last_error_;
+  Summary announced_;
+};
+
+}  // namespace allot::agent

@@ -1,0 +1,102 @@
+#pragma once
+
+#include "agent/eviction/growth.h"
+#include "agent/eviction/ranking.h"
+#include "agent/eviction/thresholds.h"
+
+namespace allot::agent {
+
+// What to do about one threshold. Its candidates point into the policy's last scan.
+struct EvictionDecision {
+  ThresholdMet met;
+  std::vector<Candidate> ranking{};
+  std::optional<Candidate> victim{};
+  std::string why_nobody{};
+  Duration grace{};  // from SIGTERM to SIGKILL
+};
+
+// Makes every decision of eviction: whether, who, how fast, and whether the tripwire stays. It does
+// no I/O, and time is an argument. A scan is a reading of every workload's usage.
+class EvictionPolicy {
+ public:
+  // Returns whether a threshold or a limit has changed, so that a new sample is needed.
+  bool set_rules(EvictionRules rules);
+  const EvictionRules& rules() const { return rules_; }
+  void restore_usage(const EarlierUsage& earlier);
+
+  // Takes a new sample, and the workloads if they were scanned along with it.
+  void observe(const Sample& sample, std::optional<std::vector<Workload>> scan, Instant now);
+  // Call this instead when the node could not be read.
+  void observe_failure(Instant now) { update_tripwire(true, now); }
+
+  const Sample& sample() const { return sample_; }
+  const std::vector<Workload>& workloads() const { return workloads_; }
+  const std::vector<ThresholdMet>& thresholds_met() const { return met_; }
+  Pressures pressures(Instant now) const {
+    return tracker_.pressures(rules_.settings.transition, now);
+  }
+  // A threshold that the last sample would meet under other rules, and does not meet under these.
+  std::optional<ThresholdMet> newly_met_under(const EvictionRules& next) const;
+  // False while nobody can be evicted, when the tripwire would only stall the slice.
+  bool wants_tripwire() const { return wants_tripwire_; }
+
+  // Whether there is anything to decide. If so, scan, and then call `decide_all`.
+  bool needs_decision() const;
+  // Whether a hard threshold must not wait for the grace period of the present victim.
+  bool is_urgent() const;
+  // Decides for each due threshold until one has a victim, and records what it has decided.
+  std::vector<EvictionDecision> decide_all(Instant now);
+  // Who goes for one threshold. The table in eviction_policy.cpp gives the rules.
+  EvictionDecision decide(const ThresholdMet& met) const;
+  // A victim is not chosen again, even if it cannot die.
+  void record_eviction(std::uint64_t id);
+  // Call this once the last victim has gone. It gives a decision without a victim if much of the
+  // victims' memory has outlived them, as files in tmpfs do, and no threshold would report that.
+  std::optional<EvictionDecision> check_memory_was_freed();
+
+  // The slice's peaks of the last ten minutes, counting only the workloads that still run.
+  Amount memory_peak() const { return growth_.at(kMemory).peaks() + unowned_memory_; }
+  Amount sampled_memory_peak() const {
+    return growth_.at(kMemory).sampled_peaks() + unowned_memory_;
+  }
+  Amount task_peak() const {
+    return std::max(growth_.at(kPid).peaks(), sample_.slice_tasks.value_or(Amount{}));
+  }
+  // Memory that is charged to the slice and belongs to no running workload.
+  Amount unowned_memory() const { return unowned_memory_; }
+  // The smallest change in a resource that is more than noise.
+  Amount resolution(const std::string& resource) const;
+
+ private:
+  Amount total_usage(const std::string& resource) const;
+  void update_growth_causes(const Resources& grew, Instant now);
+  void update_tripwire(bool is_unreadable, Instant now);
+  bool is_decidable(const ThresholdMet& met) const;
+  std::vector<Candidate> candidates(const std::string& resource, bool growth_is_cause) const;
+  std::optional<EvictionDecision> over_scratch_limit() const;
+
+  EvictionRules rules_;
+  Sample sample_;
+  std::vector<Workload> workloads_;
+  Resources capacity_;
+  Amount unowned_memory_;
+  ThresholdTracker tracker_;
+  std::vector<ThresholdMet> met_;
+  std::map<std::string, GrowthTracker> growth_{{kMemory, GrowthTracker{kMemory}},
+                                               {kPid, GrowthTracker{kPid}},
+                                               {kStorage, GrowthTracker{kStorage}},
+                                               {kInodes, GrowthTracker{kInodes}}};
+  std::map<std::string, GrowthCause> causes_;  // by signal
+
+  // Keys of thresholds that are met.
+  std::set<std::string> begun_outside_;   // the workloads did not bring it about
+  std::set<std::string> without_victim_;  // it was decided, and nobody was evicted
+  bool has_undecided_scan_ = false;
+  std::set<std::uint64_t> evicted_;
+  // If unowned memory reaches this, the memory of the victims was not freed.
+  std::optional<Amount> unfreed_from_;
+  std::optional<Instant> over_limit_since_;
+  bool wants_tripwire_ = true;
+};
+
+}  // namespace allot::agent

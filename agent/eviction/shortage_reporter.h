@@ -1,0 +1,42 @@
+#pragma once
+
+#include "agent/eviction/event_log.h"
+#include "agent/eviction/stats_provider.h"
+
+namespace allot::agent {
+
+// Explains shortages. A shortage is a threshold that is met while nobody is evicted for it.
+class ShortageReporter {
+ public:
+  ShortageReporter(EventLoop& loop, const StatsProvider& stats, EventLog& events, Action on_change)
+      : clock_(loop.clock()),
+        stats_(stats),
+        events_(events),
+        on_change_(std::move(on_change)),
+        searcher_(loop) {}
+
+  // Searches for what uses the resource, and then adds one event for the shortage, however long it
+  // lasts. `unowned` is the slice's memory that belongs to no workload.
+  void report(const EvictionDecision& decision, Amount unowned);
+  void end_all_but(const std::vector<ThresholdMet>& still_met);
+  // The message of a pressure condition that is true.
+  std::string explain(ConditionType condition, const EvictionPolicy& policy) const;
+
+ private:
+  struct Shortage {
+    ConditionType condition;
+    std::string message;
+    bool is_present = false;
+    bool has_event = false;
+    std::optional<Instant> last_event_at;
+  };
+
+  const Clock& clock_;
+  const StatsProvider& stats_;
+  EventLog& events_;
+  Action on_change_;
+  std::map<std::string, Shortage> shortages_;  // by ThresholdMet::key
+  BackgroundThread searcher_;
+};
+
+}  // namespace allot::agent

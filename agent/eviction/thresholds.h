@@ -1,0 +1,75 @@
+#pragma once
+
+#include "agent/enforcement/node_state.h"
+#include "agent/eviction/sample.h"
+
+namespace allot::agent {
+
+// All that eviction takes from the settings and from the limits in force.
+struct EvictionRules {
+  Thresholds hard{};
+  EvictionSettings settings{};
+  std::optional<Amount> eviction_limit{};   // nothing if the slice's memory is not limited
+  Amount memory_gap = Amount::unlimited();  // from the eviction limit to MemoryMax
+  Amount tasks_max = Amount::unlimited();
+  Resources must_fit{};  // allocatable, once the time given by --evict-after is up
+  bool has_tripwire = false;
+  bool may_evict = true;  // false where allot only reports
+};
+
+// The rules that these settings and their allocation would give on a node in this state.
+EvictionRules eviction_rules(const Settings& settings, const Allocation& allocation,
+                             const NodeState& state);
+
+// What is short.
+enum class Scope {
+  kMachine,       // a resource of the whole machine
+  kSlice,         // memory or tasks within the workload slice's limit
+  kStall,         // time: a workload keeps waiting for memory
+  kShrink,        // a lowered allocatable, once the time given by --evict-after is up
+  kScratchLimit,  // one workload's own limit on its scratch directory
+};
+
+struct ThresholdMet {
+  Scope scope;
+  std::string signal;    // its name, for users
+  std::string resource;  // a key of Workload::usage
+  bool soft = false;
+  bool due = false;  // its grace period, if it has one, is over
+  Amount deficit{};  // what must be freed to get back to the threshold
+  Amount wanted{};   // the same, plus the minimum reclaim
+  std::string summary{};
+  std::map<std::string, std::string> readings{};
+
+  // Tells one threshold from another, across samples.
+  std::string key() const { return signal + (soft ? " soft" : ""); }
+  bool is_slice_memory() const { return scope == Scope::kSlice && resource == kMemory; }
+  ConditionType condition() const {
+    return resource == kMemory ? kMemoryPressure : resource == kPid ? kPidPressure : kDiskPressure;
+  }
+};
+
+// Follows thresholds over time: grace periods, minimum reclaim and pressure conditions, all as
+// kubelet has them.
+class ThresholdTracker {
+ public:
+  // Returns the thresholds that are met now, with memory first and hard before soft.
+  std::vector<ThresholdMet> update(const EvictionRules& rules, const Sample& sample,
+                                   std::size_t workloads, Instant now);
+
+  // Starts the stall period again. The kernel's average stays high for a while after an eviction.
+  void restart_stall() { met_since_.erase(kMemoryStall); }
+
+  // A condition stays true for the transition period after its thresholds were last met.
+  Pressures pressures(Duration transition, Instant now) const;
+
+ private:
+  std::map<std::string, Instant> met_since_;  // by ThresholdMet::key
+  Pressures present_;
+  std::map<ConditionType, Instant> last_true_;
+};
+
+// Whether the slice is within 10% of its eviction limit. Only then is a stall the workloads' fault.
+bool is_near_eviction_limit(const EvictionRules& rules, const Sample& sample);
+
+}  // namespace allot::agent

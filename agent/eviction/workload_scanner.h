@@ -1,0 +1,64 @@
+#pragma once
+
+#include "agent/eviction/sample.h"
+#include "agent/workloads/scratch_directories.h"
+#include "agent/workloads/workload_lister.h"
+#include "lib/event/folder_watch.h"
+
+namespace allot::agent {
+
+// Measures each workload of one slice, with its scratch directory, and knows when that is due.
+class WorkloadScanner {
+ public:
+  // `on_change` runs when workloads have come or gone, or their scratch space has been measured.
+  WorkloadScanner(EventLoop& loop, const cgroups::Machine& machine, const std::string& slice,
+                  ScratchDirectories& scratch, Action on_change);
+
+  // Whether the last scan no longer describes the slice.
+  bool is_outdated(const Sample& sample, Amount resolution) const;
+  Duration until_next_scan() const { return std::max(next_scan_at_ - loop_.now(), Duration{}); }
+  // Also corrects the pinned cache that `sample` counts in the slice's usage.
+  std::vector<Workload> scan(Sample& sample);
+
+  // The disk as it was when the scratch directories were last measured, so that the two agree.
+  // If `present` differs from that, they are measured again.
+  cgroups::DiskSpace disk(const cgroups::DiskSpace& present);
+  // Page cache that the workloads' MemoryMin keeps from being reclaimed.
+  Amount pinned_cache() const { return pinned_.value_or(Amount{}); }
+  Amount scratch_bytes() const { return scratch_bytes_; }
+  void invalidate_disk() { ++invalidations_; }
+  bool is_disk_current() const { return invalidations_ == invalidations_measured_; }
+
+ private:
+  void on_cgroups_changed();
+  void measure_scratch();
+
+  EventLoop& loop_;
+  ScratchDirectories& scratch_;
+  Action on_change_;
+  CallbackGuard guard_;
+  FolderWatch cgroups_;
+  WorkloadLister lister_;
+  Timer announce_;
+  Timer announce_again_;
+  Timer measure_;
+
+  bool changed_ = true;
+  Sample at_last_scan_;
+  std::optional<Amount> pinned_;  // nothing unless a workload has a MemoryMin
+  Instant scanned_at_;
+  Instant next_scan_at_;
+
+  bool has_scratch_ = false;
+  std::optional<ScratchUsage> measured_;
+  Instant measure_began_at_;
+  std::map<std::string, Instant> orphaned_since_;  // by path
+  Resources being_removed_;  // the usage of orphaned directories, which counts as free
+  Amount scratch_bytes_;
+  bool is_measuring_ = false;
+  std::uint64_t invalidations_ = 0;
+  std::uint64_t invalidations_measured_ = 0;
+  Instant next_measure_at_;
+};
+
+}  // namespace allot::agent

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "agent/enforcement/shrink.h"
+#include "api/fields.h"
+
+namespace allot::agent {
+
+// One entry for each reporter, outer agent or hub that is set up. It is empty while that one works.
+using LinkProblems = std::map<ConditionType, std::optional<ConditionReason>>;
+
+// All that the conditions are made from.
+struct ConditionInputs {
+  std::optional<ConditionReason> not_ready{};
+  std::optional<ConditionReason> not_enforced{};
+  std::optional<ConditionReason> settings_problem{};
+  std::map<ConditionType, std::string> pressures{};  // those that are true, with their messages
+  LinkProblems links{};
+  Resources allocatable{};
+  Resources requested{};
+  Resources needed{};  // what the running work uses; for memory, at its recent peak
+  std::optional<Amount> eviction_limit{};
+};
+
+// A condition keeps its transition time from `before`, unless its status has changed.
+void describe_conditions(const ConditionInputs& inputs, const api::NodeStatus& before, WallTime now,
+                         api::NodeStatus& status);
+
+}  // namespace allot::agent

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "agent/enforcement/slice_limits.h"
+#include "agent/workloads/workload.h"
+#include "api/fields.h"
+
+// Fills in the parts of a NodeStatus.
+namespace allot::agent {
+
+// The name, the figures and how they came about.
+void describe_allocation(const Settings& settings, const Capacity& capacity,
+                         const Allocation& allocation, api::NodeStatus& status);
+void describe_limits(const SliceLimits& limits, api::NodeStatus& status);
+// Usage is rounded, so that noise does not make a new status.
+void describe_workloads(const std::vector<Workload>& workloads, const Resources& usage,
+                        api::NodeStatus& status);
+
+}  // namespace allot::agent

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string_view>
+
+#include "resources/resource.h"
+
+// The forms in which an outer agent states its figure. No error quotes the text, which may come
+// from someone less trusted than whoever reads the error.
+namespace allot::api {
+
+inline constexpr const char* kMesosPrefix = "mesos.apache.org/";
+inline constexpr std::size_t kLargestAllocatableFile = std::size_t{64} << 10;
+
+// Mesos' --resources, as text or JSON. Roles are summed; ranges and sets are passed over.
+// cpus, mem and disk become cpu, memory and ephemeral-storage, any other scalar
+// mesos.apache.org/NAME.
+Resources parse_mesos_resources(std::string_view text);
+// The JSON of a Mesos agent's /state.
+Resources parse_mesos_state(const std::string& json);
+// A watched file: Mesos' --resources, or "cpu=2,memory=1Gi".
+Resources parse_allocatable_file(std::string_view text);
+
+}  // namespace allot::api

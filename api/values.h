@@ -1,0 +1,46 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "lib/text/duration.h"
+
+// The grammar of single settings. Each parser returns the canonical form or refuses the text.
+namespace allot::api {
+
+bool parse_switch(std::string_view text);
+
+// Seconds, as kubelet writes them, or a duration.
+Duration parse_stop_grace(std::string_view text);
+
+// kubelet's values; "none" gives the empty set.
+std::set<std::string> parse_enforcement(std::string_view text);
+
+// A unit's cgroup: "/system" and "system.slice" both give "/system.slice". "" stays "".
+std::string parse_unit_cgroup(std::string_view text);
+
+std::string parse_workload_slice(std::string_view text);
+std::string parse_node_name(std::string_view text);
+// Refuses a name that is not safe in a unit's name or a path.
+void check_workload_name(std::string_view name);
+inline constexpr std::int64_t kMostReplicas = 1'000'000;
+// Refuses more than kMostReplicas.
+void check_replicas(std::int64_t replicas);
+std::string parse_label_name(std::string_view text);
+std::string parse_label_value(std::string_view text);
+// An absolute path. Here and below, "" turns the setting off.
+std::string parse_path(std::string_view text);
+// An http or https URL stays as it is; anything else is a path.
+std::string parse_file_or_url(std::string_view text);
+// "127.0.0.1:9810" or "[::1]:9810".
+std::string parse_address(std::string_view text);
+// "hub1:7443, 10.0.0.2:7443".
+std::vector<std::string> parse_hosts(std::string_view text);
+std::string parse_user_name(std::string_view text);
+// The first word of a command that the hub places.
+void check_program(std::string_view text);
+std::string parse_resource_prefix(std::string_view text);
+
+}  // namespace allot::api

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "api/documents.pb.h"
+#include "api/fields.h"
+#include "cluster/manifests/field.h"
+
+// Each refuses what is wrong with a document by itself, and puts its amounts in canonical form.
+namespace allot::cluster {
+
+void check(const Field& field, api::NodeConfig& config);
+void check(const Field& field, api::WorkloadSpec& workload);
+void check(const Field& field, api::TenantSpec& tenant);
+void check(const Field& field, api::QuotaSource& source);
+void check(const Field& field, api::RebalancePolicy& policy);
+void check(const Field& field, api::NodeSpec& node);
+
+void check_labels(const api::Labels& labels);
+
+}  // namespace allot::cluster

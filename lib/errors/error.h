@@ -1,0 +1,74 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <cerrno>
+#include <functional>
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace allot {
+
+// A program that ends on one exits with 1, 2, 75 and 1.
+enum class ErrorKind { kFailed, kBadInput, kNoRoom, kDenied };
+
+// The one way that allot's code fails. The message names the place, the bad text and the remedy.
+class Error : public std::runtime_error {
+ public:
+  Error(ErrorKind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
+  ErrorKind kind() const { return kind_; }
+
+ private:
+  ErrorKind kind_;
+};
+
+// How an operation ended: with an error, or with nothing if it succeeded.
+using Outcome = std::optional<Error>;
+using Done = std::function<void(const Outcome&)>;
+
+template <typename... Args>
+Error failure(fmt::format_string<Args...> format, Args&&... args) {
+  return {ErrorKind::kFailed, fmt::format(format, std::forward<Args>(args)...)};
+}
+
+template <typename... Args>
+Error bad_input(fmt::format_string<Args...> format, Args&&... args) {
+  return {ErrorKind::kBadInput, fmt::format(format, std::forward<Args>(args)...)};
+}
+
+template <typename... Args>
+Error denied(fmt::format_string<Args...> format, Args&&... args) {
+  return {ErrorKind::kDenied, fmt::format(format, std::forward<Args>(args)...)};
+}
+
+// "<action>: <the system's words for errno>".
+Error os_failure(std::string_view action, int number = errno);
+
+// Runs `step`, and puts "<place>: " before the message of any Error that it throws.
+template <typename Step>
+auto at_place(std::string_view place, const Step& step) {
+  try {
+    return step();
+  } catch (const Error& error) {
+    throw Error(error.kind(), fmt::format("{}: {}", place, error.what()));
+  }
+}
+
+// Runs `step`, and returns the Error that it throws, if any.
+Outcome outcome_of(const std::function<void()>& step);
+
+// Runs `step`, and turns any Error into one of bad input. A user's file that cannot be read is one.
+void as_bad_input(const std::function<void()>& step);
+
+// A user's text in quotes, with control characters escaped and cut short, so that it cannot
+// forge a log line or move a terminal's cursor.
+std::string quote(std::string_view text);
+
+// `did you mean "<the nearest of known>"?`
+std::string did_you_mean(std::string_view typed, std::span<const std::string_view> known);
+
+}  // namespace allot

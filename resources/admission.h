@@ -1,0 +1,47 @@
+#pragma once
+
+#include "lib/errors/error.h"
+#include "resources/conditions.h"
+#include "resources/resource.h"
+
+// The admission rule: whether a node takes one more workload. The agent applies it to each start,
+// and the hub's scheduler applies its two halves, free_amount and closed_reason, to each node.
+namespace allot::inline resources {
+
+// A workload of this priority or higher is never evicted, as in kubelet.
+inline constexpr std::int32_t kCriticalPriority = 2'000'000'000;
+
+// All that admission needs to know of a node.
+struct Availability {
+  Resources allocatable{};
+  Resources requested{};  // by the workloads that it has admitted, with one of "pods" for each
+  Pressures pressures{};
+};
+
+// A node has none of a resource that it does not list, except for pods, which are then unlimited.
+Amount free_amount(const Resources& allocatable, const Resources& requested,
+                   const std::string& name);
+
+// Why a node takes no such workload however much is free: it has a pressure condition, or its
+// allocatable cpu, memory or pid is zero.
+std::optional<std::string> closed_reason(const Resources& allocatable, const Pressures& pressures,
+                                         const Resources& requests, std::int32_t priority = 0);
+
+// Why the node does not admit a workload, or nothing if it does.
+std::optional<std::string> admission_refusal(const Availability& node, const Resources& requests,
+                                             std::int32_t priority = 0);
+
+// The resources that other workloads would have to give up for this one to be admitted. There are
+// none if even an empty node would refuse it.
+std::set<std::string> short_resources(const Availability& node, const Resources& requests,
+                                      std::int32_t priority = 0);
+
+// The Error for a workload that is not admitted.
+struct NoRoom : Error {
+  NoRoom(const std::string& name, const std::string& why, std::set<std::string> lacking = {})
+      : Error(ErrorKind::kNoRoom, fmt::format("no room for {}: {}", name, why)),
+        short_of(std::move(lacking)) {}
+  std::set<std::string> short_of;  // as short_resources gives them
+};
+
+}  // namespace allot::inline resources

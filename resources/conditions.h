@@ -1,0 +1,61 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+// The conditions of a node's status, and the reasons that they give. Users see these names.
+namespace allot::inline resources {
+
+struct ConditionType {
+  std::string_view name;
+  auto operator<=>(const ConditionType& other) const = default;
+};
+
+struct Reason {
+  std::string_view name;
+  auto operator<=>(const Reason& other) const = default;
+};
+
+// Why a condition is not in its healthy state.
+struct ConditionReason {
+  Reason reason;
+  std::string message;
+};
+
+// Those of MemoryPressure, DiskPressure and PIDPressure that are true.
+using Pressures = std::set<ConditionType>;
+
+inline constexpr ConditionType kReady{"Ready"}, kEnforced{"Enforced"},
+    kOvercommitted{"Overcommitted"}, kSettingsValid{"SettingsValid"};
+inline constexpr ConditionType kMemoryPressure{"MemoryPressure"}, kDiskPressure{"DiskPressure"},
+    kPidPressure{"PIDPressure"};
+// Whether the agent can reach each thing that its settings connect it to.
+inline constexpr ConditionType kSourceFollowed{"SourceFollowed"}, kHubConnected{"HubConnected"},
+    kStatusFileWritten{"StatusFileWritten"}, kMetricsServed{"MetricsServed"},
+    kMetricsWritten{"MetricsWritten"}, kKubernetesReported{"KubernetesReported"};
+
+namespace reasons {
+
+// Why a node is not Ready. The hub gives the last three.
+inline constexpr Reason kAgentStopped{"AgentStopped"}, kAgentSilent{"AgentSilent"},
+    kReadingFailed{"ReadingFailed"}, kNoLongerReported{"NoLongerReported"}, kLost{"Lost"},
+    kSilent{"Silent"}, kJoining{"Joining"};
+// Why an agent does not try to enforce.
+inline constexpr Reason kReportOnly{"ReportOnly"}, kNoSystemd{"NoSystemd"},
+    kNoCgroupV2{"NoCgroupV2"}, kNotRoot{"NotRoot"}, kKubeletRunning{"KubeletRunning"},
+    kSystemdTooOld{"SystemdTooOld"}, kExplained{"Explained"};
+// Why the kernel does not hold the limits that the agent wants.
+inline constexpr Reason kApplying{"Applying"}, kShrinking{"Shrinking"},
+    kCgroupMissing{"CgroupMissing"}, kSystemdRefused{"SystemdRefused"}, kNotInKernel{"NotInKernel"},
+    kNotSaved{"NotSaved"};
+// Why a node is Overcommitted or under pressure.
+inline constexpr Reason kRequestsExceedAllocatable{"RequestsExceedAllocatable"},
+    kUsageExceedsAllocatable{"UsageExceedsAllocatable"}, kThresholdMet{"ThresholdMet"};
+// What is wrong with the settings, or with an outer agent, a hub or a reporter.
+inline constexpr Reason kRefused{"Refused"}, kCapacityFell{"CapacityFell"},
+    kUnreachable{"Unreachable"}, kNotHeardYet{"NotHeardYet"}, kNotJoined{"NotJoined"},
+    kNotTriedYet{"NotTriedYet"}, kCannotStart{"CannotStart"}, kFailing{"Failing"};
+
+}  // namespace reasons
+
+}  // namespace allot::inline resources

@@ -1,0 +1,59 @@
+#pragma once
+
+#include "cgroups/machine.h"
+#include "resources/resource.h"
+#include "tests/harness/folder.h"
+
+namespace allot::agent {
+
+// The kernel's side of a machine, as real files under a temporary root: /proc, a cgroup tree and a
+// disk. A test changes the public fields, and `update` writes the files that follow from them.
+class FakeMachine {
+ public:
+  static constexpr Amount kMemory = 4_GiB;
+  static constexpr Amount kDisk = 400_MiB;
+
+  // All the processes of one unit.
+  struct Processes {
+    Amount memory = 1_MiB;
+    Amount tasks{1};
+    bool ignore_sigterm = false;
+    bool are_stuck = false;  // in the kernel, where even SIGKILL does not end them
+  };
+
+  FakeMachine();
+
+  const Folder& root() const { return root_; }
+  std::string state_dir() const { return root_.path() + "/var/lib/allot"; }
+  std::string run_dir() const { return root_.path() + "/run/allot"; }
+  cgroups::Machine machine() const;
+
+  bool has_cgroup(const std::string& cgroup) const { return cgroups_.contains(cgroup); }
+  // Also adds its parents.
+  void add_cgroup(const std::string& cgroup);
+  void remove_cgroup(const std::string& cgroup);
+  // Writes in place, as the kernel does, so that a reader with the file open sees the change.
+  void write_cgroup_file(const std::string& cgroup, const std::string& name,
+                         const std::string& text);
+  void send_signal(const std::string& cgroup, int signal);
+  // Acts on writes to cgroup.kill, and then brings every usage figure up to date.
+  void update();
+
+  std::map<std::string, Processes> processes;  // by cgroup
+  Amount system_memory = 500_MiB;
+  Amount system_disk;                         // in use outside the scratch directories
+  std::map<std::string, Amount> tmpfs_files;  // memory that no process holds, by its cgroup
+  bool has_cgroup_kill = true;                // Linux before 5.14 has none
+  std::set<std::string> garbled_files;        // names such as "memory.stat" and "meminfo"
+
+ private:
+  void write(const std::string& path, const std::string& text);
+
+  Folder root_;
+  // Each folder stays open, even once removed, so that its inode is never another cgroup's id.
+  std::vector<Descriptor> folders_;
+  std::set<std::string> cgroups_;
+  std::map<std::string, std::string> written_;
+};
+
+}  // namespace allot::agent

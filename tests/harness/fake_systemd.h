@@ -1,0 +1,57 @@
+#pragma once
+
+#include "lib/event/event_loop.h"
+#include "systemd/service_manager.h"
+#include "tests/harness/fake_machine.h"
+
+namespace allot::agent {
+
+// Keeps units, their files and their cgroups on a FakeMachine, as systemd would. It outlives the
+// agents that connect to it.
+class FakeSystemd final : public systemd::ServiceManager {
+ public:
+  explicit FakeSystemd(FakeMachine& machine) : machine_(machine) {}
+
+  // Replies go to this loop from now on. Those owed to an earlier one are dropped.
+  void connect(EventLoop& loop);
+  // What an administrator does with systemctl. Neither counts as a call.
+  void set_properties(const std::string& unit, const systemd::Limits& limits);
+  void add_service(const std::string& unit, const std::string& slice);
+  // Removes the units whose processes have ended, and completes their stop jobs. Returns whether
+  // there were any.
+  bool collect_ended_units();
+  bool has_unit(const std::string& unit) const { return cgroups_.contains(unit); }
+  std::string cgroup_of(const std::string& unit) const;
+
+  bool is_reloading() override { return false; }
+  void ask_version(std::function<void(std::optional<int>)> done) override;
+  void set_limits(const std::string& unit, const systemd::Limits& limits, Done done) override;
+  void start(const std::string& unit, Done done) override;
+  void start_transient(const systemd::TransientUnit& unit, Done done) override;
+  void stop(const std::string& unit, Done done) override;
+  void stop_user_unit(uid_t /*user*/, const std::string& unit, Done done) override {
+    stop(unit, done);
+  }
+  void kill(const std::string& unit, int signal, Done done) override;
+  void reload(Done done) override;
+
+  // Every call so far, such as "start allot.slice".
+  std::vector<std::string> calls;
+  // The number of a call that is to fail, counting from 1. It may take effect all the same, as when
+  // systemd restarts before it has replied.
+  std::size_t failing_call = 0;
+  bool failure_takes_effect = false;
+  bool has_failed() const { return failing_call > 0 && calls.size() >= failing_call; }
+
+ private:
+  void handle(const std::string& call, const Done& done, const Action& effect);
+  void add_cgroup(const std::string& unit);
+  void apply_to_kernel(const std::string& unit, const systemd::Limits& limits);
+
+  FakeMachine& machine_;
+  EventLoop* loop_ = nullptr;
+  std::map<std::string, std::string> cgroups_;  // of services and scopes
+  std::multimap<std::string, Done> stop_jobs_;
+};
+
+}  // namespace allot::agent
