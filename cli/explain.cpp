@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include "agent/offline/offline.h"
 #include "api/json.h"
 #include "cli/commands.h"

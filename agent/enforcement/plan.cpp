@@ -1,5 +1,7 @@
 #include "agent/enforcement/plan.h"
 
+#include <fmt/format.h>
+
 namespace allot::agent {
 namespace {
 
