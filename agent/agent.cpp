@@ -49,7 +49,7 @@ Agent::Agent(EventLoop& loop, Host host, systemd::ServiceManager& systemd,
               disk_, paths_.state_dir) {
   // New settings are refused if a reporter cannot start. With settings that have worked before,
   // the agent starts anyway: a port that is taken must not leave the node without eviction.
-  if (config_.is_untried()) publisher_.configure(config_.settings(), OnFailure::kThrow);
+  if (config_.has_new_local_config()) publisher_.configure(config_.settings(), OnFailure::kThrow);
   publisher_.configure(config_.settings(), OnFailure::kReport);
   run_guarded([&] { restore_usage(paths_.run_dir, eviction_); });
   observe();

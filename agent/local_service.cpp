@@ -1,6 +1,5 @@
 #include "agent/local_service.h"
 
-#include "agent/workloads/requests.h"
 #include "api/agent.grpc.pb.h"
 #include "api/values.h"
 #include "lib/rpc/routes.h"

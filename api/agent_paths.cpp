@@ -11,10 +11,12 @@
 namespace allot::api {
 namespace {
 
-// Whoever can open a file can lock it. So the lock that keeps a second agent out is on an
-// owner-only file, and the one that others look at is on a file made afresh by each agent.
+// The run directory has two locked files. "lock" keeps a second agent out. Only its owner can open
+// it, because anyone who can open a file could lock it and so keep the agent from starting.
+// "running" is readable by all, so that any user can test whether an agent holds its lock. Each
+// agent creates "running" anew, which discards any lock that another user took on the old one.
 std::string lock_path(const std::string& run_dir) { return run_dir + "/lock"; }
-std::string beacon_path(const std::string& run_dir) { return run_dir + "/running"; }
+std::string running_file_path(const std::string& run_dir) { return run_dir + "/running"; }
 
 flock whole_file(short type) {
   flock range{};
@@ -22,7 +24,8 @@ flock whole_file(short type) {
   return range;
 }
 
-Descriptor take(const std::string& path) {
+// Opens the file, creating it if needed, and locks it until the descriptor is closed.
+Descriptor open_and_lock(const std::string& path) {
   Descriptor file{::open(path.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600)};
   if (!file) throw os_failure("cannot write " + path);
   flock range = whole_file(F_WRLCK);
@@ -70,16 +73,17 @@ std::string socket_path(const std::string& run_dir) { return run_dir + "/allotd.
 
 RunDirLock::RunDirLock(const std::string& run_dir) {
   make_folder(run_dir);
-  lock_ = take(lock_path(run_dir));
-  remove_if_present(beacon_path(run_dir));
-  beacon_ = take(beacon_path(run_dir));
-  ::fchmod(beacon_.get(), 0644);
+  lock_ = open_and_lock(lock_path(run_dir));
+  remove_if_present(running_file_path(run_dir));
+  running_file_ = open_and_lock(running_file_path(run_dir));
+  ::fchmod(running_file_.get(), 0644);
 }
 
 bool agent_is_running(const std::string& run_dir) {
-  const Descriptor beacon{::open(beacon_path(run_dir).c_str(), O_RDONLY | O_CLOEXEC)};
+  const Descriptor running_file{::open(running_file_path(run_dir).c_str(), O_RDONLY | O_CLOEXEC)};
   flock range = whole_file(F_RDLCK);
-  return beacon && ::fcntl(beacon.get(), F_OFD_GETLK, &range) == 0 && range.l_type == F_WRLCK;
+  return running_file && ::fcntl(running_file.get(), F_OFD_GETLK, &range) == 0 &&
+         range.l_type == F_WRLCK;
 }
 
 }  // namespace allot::api

@@ -32,10 +32,10 @@ class RunDirLock {
 
  private:
   Descriptor lock_;
-  Descriptor beacon_;
+  Descriptor running_file_;
 };
 
-// Any user may ask.
+// Whether an agent holds the lock of this run directory. It needs no privileges.
 bool agent_is_running(const std::string& run_dir);
 
 }  // namespace allot::api

@@ -5,7 +5,7 @@
 #include "resources/conditions.h"
 #include "resources/resource.h"
 
-// Between the API's text fields and allot's types.
+// Conversions between the API's text fields and allot's types, and queries on a NodeStatus.
 namespace allot::api {
 
 // The generated messages are in the package allot.v1.
@@ -18,7 +18,7 @@ Quantities to_quantities(const Resources& resources);
 // Refuses a bad name or amount.
 Resources from_quantities(const Quantities& quantities);
 
-// protobuf's maps have no order.
+// Copies a protobuf map, whose order is unspecified, into one that is sorted by key.
 template <typename Value>
 std::map<std::string, Value> sorted(const google::protobuf::Map<std::string, Value>& map) {
   return {map.begin(), map.end()};

@@ -14,15 +14,16 @@ namespace {
 
 namespace pb = google::protobuf;
 
-constexpr int kDeepestJson = 100;
-// Only under this name does protobuf know its own types, such as Value.
+constexpr int kMaxJsonDepth = 100;
+// protobuf recognises its well-known types, such as Value, only with this URL prefix.
 constexpr const char* kTypePrefix = "type.googleapis.com";
 
-// protobuf bounds the depth of objects, but its time grows with the square of the depth of lists.
+// protobuf limits the nesting of objects but not of lists, and its parsing time grows with the
+// square of their depth. So the depth is checked before protobuf sees the text.
 bool is_too_deep(std::string_view json) {
   int depth = 0;
   char open_quote = 0;
-  for (std::size_t at = 0; at < json.size() && depth <= kDeepestJson; ++at) {
+  for (std::size_t at = 0; at < json.size() && depth <= kMaxJsonDepth; ++at) {
     const char letter = json[at];
     if (open_quote != 0) {
       if (letter == '\\') ++at;
@@ -35,7 +36,7 @@ bool is_too_deep(std::string_view json) {
       --depth;
     }
   }
-  return depth > kDeepestJson;
+  return depth > kMaxJsonDepth;
 }
 
 pb::util::TypeResolver* types() {
@@ -84,7 +85,7 @@ void from_json(const std::string& json, pb::Message& message) {
 
 void from_json(const std::string& json, pb::Message& message, const pb::Descriptor& shape) {
   if (is_too_deep(json)) {
-    throw failure("the JSON is nested deeper than the limit of {} levels", kDeepestJson);
+    throw failure("the JSON is nested deeper than the limit of {} levels", kMaxJsonDepth);
   }
   pb::util::JsonParseOptions options;
   options.ignore_unknown_fields = true;

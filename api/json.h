@@ -17,16 +17,16 @@ std::string to_json_line(const google::protobuf::Message& message);
 
 // On one line, without the empty fields.
 std::string to_sparse_json(const google::protobuf::Message& message);
-// Fields that this version does not know are passed over.
+// Parses JSON into `message`, or throws. Unknown fields are ignored.
 void from_json(const std::string& json, google::protobuf::Message& message);
 
-// The same two, for a message whose bytes stand for one of type `shape`.
+// Variants that use the field names of `shape`, a type with the same wire format as `message`.
 std::string to_sparse_json(const google::protobuf::Message& message,
                            const google::protobuf::Descriptor& shape);
 void from_json(const std::string& json, google::protobuf::Message& message,
                const google::protobuf::Descriptor& shape);
 
-// Bytes that are equal for equal messages.
+// Serialises deterministically, so that equal messages give equal bytes.
 std::string canonical_bytes(const google::protobuf::Message& message);
 
 }  // namespace allot::api

@@ -13,11 +13,12 @@ namespace {
 
 constexpr std::size_t kMostResources = 64;
 
-// Mesos keeps three decimals, so sums are taken in thousandths.
+// Adds up Mesos resources by name, across roles. Mesos keeps three decimals, so the sums are in
+// thousandths.
 class MesosSum {
  public:
   void add_scalar(std::string_view name, double value) {
-    note_type(name, "SCALAR");
+    record_type(name, "SCALAR");
     if (!(value >= 0)) throw bad_input("the amount is negative or not a number");
     if (value > 1e15) throw bad_input("the amount is out of range");
     const Amount amount{std::llround(value * 1000)};
@@ -29,7 +30,7 @@ class MesosSum {
     thousandths_[std::string(name)] += amount;
   }
 
-  void note_type(std::string_view name, std::string_view type) {
+  void record_type(std::string_view name, std::string_view type) {
     if (name.empty()) throw bad_input("the name is empty");
     if (types_.try_emplace(std::string(name), type).first->second != type) {
       throw bad_input("its name is used with two types");
@@ -55,7 +56,7 @@ class MesosSum {
   std::map<std::string, std::string> types_;
 };
 
-Resources within_limits(Resources resources) {
+Resources require_within_limits(Resources resources) {
   if (resources.size() > kMostResources) {
     throw bad_input("it names more than {} resources", kMostResources);
   }
@@ -93,10 +94,10 @@ void add_text_item(std::string_view item, MesosSum& sum) {
   if (const auto number = to_number<double>(value)) {
     sum.add_scalar(name, *number);
   } else if (!counted && value.starts_with('[') && value.ends_with(']') && is_ranges(inside)) {
-    sum.note_type(name, "RANGES");
+    sum.record_type(name, "RANGES");
   } else if (!counted && value.starts_with('{') && value.ends_with('}') &&
              inside.find_first_of("{}") == std::string_view::npos) {
-    sum.note_type(name, "SET");
+    sum.record_type(name, "SET");
   } else {
     throw bad_input(
         "its value is not a plain number, [ranges] or a {{set}}; mem and disk are in MiB");
@@ -105,7 +106,7 @@ void add_text_item(std::string_view item, MesosSum& sum) {
 
 void add_json_item(const mesos::Resource& item, MesosSum& sum) {
   if (item.type() == "RANGES" || item.type() == "SET") {
-    sum.note_type(item.name(), item.type());
+    sum.record_type(item.name(), item.type());
   } else if (item.type() != "SCALAR") {
     throw bad_input("its type is not SCALAR, RANGES or SET");
   } else if (!item.scalar().has_value()) {
@@ -116,7 +117,7 @@ void add_json_item(const mesos::Resource& item, MesosSum& sum) {
 }
 
 // The text less its byte-order mark and comment lines.
-std::string content_of(std::string_view text) {
+std::string strip_comments(std::string_view text) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (text.size() > kLargestAllocatableFile) {
     throw bad_input("it is larger than the limit of {} KiB", kLargestAllocatableFile >> 10);
@@ -132,7 +133,8 @@ std::string content_of(std::string_view text) {
   return content;
 }
 
-Resources parse_own(std::string_view content) {
+// Parses allot's own syntax, "cpu=2,memory=1Gi".
+Resources parse_allot_syntax(std::string_view content) {
   Resources resources;
   for_each_numbered(split(content, ",\n"), [&](std::string_view item) {
     const auto [typed, text] = cut(item, '=').value_or(std::pair{"", ""});
@@ -143,22 +145,22 @@ Resources parse_own(std::string_view content) {
       if (resources.emplace(name, parse_amount(name, text)).second) return;
       problem = "its resource is given twice";
     } catch (const Error&) {
-      // That error quotes the text.
+      // The caught message quotes the input, which must not be shown, so `problem` replaces it.
     }
     throw bad_input("{}", problem);
   });
   return resources;
 }
 
-Resources not_empty(Resources resources) {
+Resources require_not_empty(Resources resources) {
   if (resources.empty()) throw bad_input("it gives no amount of anything");
-  return within_limits(std::move(resources));
+  return require_within_limits(std::move(resources));
 }
 
 }  // namespace
 
 Resources parse_mesos_resources(std::string_view text) {
-  const std::string content = content_of(text);
+  const std::string content = strip_comments(text);
   MesosSum sum;
   if (content.starts_with('[') || content.starts_with('{')) {
     mesos::ResourceList list;
@@ -174,14 +176,12 @@ Resources parse_mesos_resources(std::string_view text) {
     for_each_numbered(split(content, ";\n"),
                       [&](std::string_view item) { add_text_item(item, sum); });
   }
-  return within_limits(sum.resources());
+  return require_within_limits(sum.resources());
 }
 
 Resources parse_mesos_state(const std::string& json) {
   mesos::State state;
-  try {
-    from_json(json, state);
-  } catch (const Error&) {
+  if (outcome_of([&] { from_json(json, state); })) {
     throw bad_input("it is not the JSON of a Mesos agent's /state");
   }
   MesosSum sum;
@@ -192,14 +192,15 @@ Resources parse_mesos_state(const std::string& json) {
       throw bad_input("its {} is not a number", name);
     }
   }
-  return not_empty(sum.resources());
+  return require_not_empty(sum.resources());
 }
 
 Resources parse_allocatable_file(std::string_view text) {
-  const std::string content = content_of(text);
+  const std::string content = strip_comments(text);
   const std::size_t mark = content.find_first_of("=:[{");
-  const bool own = mark == std::string::npos || content[mark] == '=';
-  return not_empty(own ? parse_own(content) : parse_mesos_resources(content));
+  const bool is_allot_syntax = mark == std::string::npos || content[mark] == '=';
+  return require_not_empty(is_allot_syntax ? parse_allot_syntax(content)
+                                           : parse_mesos_resources(content));
 }
 
 }  // namespace allot::api

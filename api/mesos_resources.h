@@ -4,8 +4,8 @@
 
 #include "resources/resource.h"
 
-// The forms in which an outer agent states its figure. No error quotes the text, which may come
-// from someone less trusted than whoever reads the error.
+// Parsers for the allocatable that an outer agent, such as a Mesos agent, gives to this node. No
+// error quotes the text, because its author may be less trusted than whoever reads the error.
 namespace allot::api {
 
 inline constexpr const char* kMesosPrefix = "mesos.apache.org/";

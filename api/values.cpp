@@ -25,7 +25,8 @@ bool parse_switch(std::string_view text) {
 }
 
 Duration parse_stop_grace(std::string_view text) {
-  // In kubelet a negative number defers to the pod, whose default this is.
+  // In kubelet, a negative number means "use the pod's grace period". allot has no pods, so it uses
+  // a pod's default.
   constexpr std::chrono::seconds kPodDefault{30};
   const auto seconds = to_number<std::int32_t>(text);
   if (!seconds) return parse_duration(text);
@@ -171,7 +172,7 @@ std::string parse_user_name(std::string_view text) {
 }
 
 void check_program(std::string_view text) {
-  // In a unit file, a sign before the name would ask for privileges.
+  // In ExecStart=, a prefix such as "+" or "!" would run the program with full privileges.
   const bool is_plain = is_word(text, "-_.+") && is_word(text.substr(0, 1), "_");
   if (text.starts_with('/') ? !text.ends_with('/') : is_plain) return;
   throw bad_input(

@@ -12,10 +12,10 @@ namespace allot::api {
 
 bool parse_switch(std::string_view text);
 
-// Seconds, as kubelet writes them, or a duration.
+// Parses the grace period of an eviction: seconds, as kubelet writes it, or a duration.
 Duration parse_stop_grace(std::string_view text);
 
-// kubelet's values; "none" gives the empty set.
+// Parses enforceNodeAllocatable, which takes kubelet's values. "none" gives the empty set.
 std::set<std::string> parse_enforcement(std::string_view text);
 
 // A unit's cgroup: "/system" and "system.slice" both give "/system.slice". "" stays "".
@@ -39,7 +39,7 @@ std::string parse_address(std::string_view text);
 // "hub1:7443, 10.0.0.2:7443".
 std::vector<std::string> parse_hosts(std::string_view text);
 std::string parse_user_name(std::string_view text);
-// The first word of a command that the hub places.
+// Checks the first word of a replica's command: it must be an absolute path or a plain name.
 void check_program(std::string_view text);
 std::string parse_resource_prefix(std::string_view text);
 

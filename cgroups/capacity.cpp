@@ -56,7 +56,7 @@ void AncestorCgroups::bound(Capacity& capacity) const {
   lower(kPid, "pids", [](const Cgroup& cgroup) { return cgroup.amount("pids.max"); });
   lower(kCpu, "cpu", [](const Cgroup& cgroup) { return cgroup.cpu_quota(); });
   lower(kCpu, "cpuset", [&](const Cgroup& cgroup) {
-    const CpuSet usable = in_both(capacity.cpus, cgroup.effective_cpus().value_or(CpuSet{}));
+    const CpuSet usable = intersection(capacity.cpus, cgroup.effective_cpus().value_or(CpuSet{}));
     if (!usable.empty()) capacity.cpus = usable;
     return std::optional{cpu_amount(capacity.cpus)};
   });

@@ -10,17 +10,17 @@
 
 namespace allot::cgroups {
 
-// The cgroups whose limits bound capacity. Finding them means parsing mountinfo, so it is done
-// once; their limits are read afresh each time.
+// A cgroup and all its ancestors, whose limits cap the node's capacity, as in a container. Finding
+// them means parsing mountinfo, so that is done once; their limits are read on every call.
 class AncestorCgroups {
  public:
   // `within` is "self", or a cgroup's path; "/" is the visible root.
   AncestorCgroups(const Machine& machine, const std::string& within);
 
-  // Lowers each figure to the smallest limit on the way up.
+  // Lowers each resource's capacity to the smallest limit that any of the cgroups has.
   void bound(Capacity& capacity) const;
 
-  // Says so if the cgroup cannot be seen, which leaves its limits unknown.
+  // A warning if the memory cgroup is not visible, which leaves its limits unknown.
   const std::optional<std::string>& warning() const { return warning_; }
 
  private:
@@ -29,7 +29,8 @@ class AncestorCgroups {
   std::optional<std::string> warning_;
 };
 
-// cpu, memory, pid and hugepages within the enclosure, and the filesystem of `state_dir`.
+// Reads the machine's cpu, memory, pid and hugepages, capped by `ancestors`. The capacity of
+// ephemeral-storage is the size of the filesystem that holds `state_dir`.
 Capacity read_capacity(const Machine& machine, const AncestorCgroups& ancestors,
                        const std::string& state_dir);
 

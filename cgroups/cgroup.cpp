@@ -43,7 +43,7 @@ std::optional<Amount> read_amount(const std::string& path) {
 MemoryUse parse_memory_use(Amount charged, std::string_view stat, Amount swap) {
   const auto active = keyed_amount(stat, "active_file");
   const auto inactive = keyed_amount(stat, "inactive_file");
-  // Without these, cache would pass for usage and get a workload killed.
+  // Without these fields, page cache would count as usage and could get a workload evicted.
   if (!active || !inactive) throw failure("memory.stat does not show the file cache");
   const auto field = [&](std::string_view key) {
     return keyed_amount(stat, key).value_or(Amount{});

@@ -18,7 +18,8 @@ std::optional<Amount> read_amount(const std::string& path);
 
 struct MemoryUse {
   Amount charged;  // memory.current
-  // What only ending a process frees: all but clean file cache and reclaimable slab, plus swap.
+  // Memory that the kernel cannot simply drop: memory.current, minus clean page cache and
+  // reclaimable slab, plus swap.
   Amount usage;
   Amount dirty;  // the part of usage that is on its way to disk
 };
@@ -41,7 +42,7 @@ class Cgroup {
   std::optional<CpuSet> effective_cpus() const;
   std::optional<Amount> hugepage_limit(Amount page_size) const;
 
-  // Its memory less file cache, on either version.
+  // The cgroup's memory usage without page cache, on cgroup v1 or v2.
   std::optional<Amount> working_memory() const;
   std::optional<Duration> cpu_time() const;
 
@@ -50,7 +51,7 @@ class Cgroup {
   std::optional<MemoryUse> memory_use() const;
   // The percentage of the last ten seconds in which "some" or all ("full") tasks waited for memory.
   std::optional<double> memory_stall(std::string_view kind) const;
-  // Differs between two cgroups that had the same path.
+  // The folder's inode number. It changes when a cgroup is removed and created again.
   std::optional<std::uint64_t> id() const;
   // Sends SIGKILL to everything inside. Returns false if the kernel cannot.
   bool kill() const;

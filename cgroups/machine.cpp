@@ -25,6 +25,7 @@ void add_pools(const std::string& folder, const char* source, SourcedResources& 
   }
 }
 
+// Adds the units below `branch`, descending into every slice except `skipped`.
 void add_consumers(const Cgroup& branch, const std::string& skipped, const std::string& resource,
                    std::vector<Consumer>& found) {
   for (const Cgroup& child : branch.children()) {

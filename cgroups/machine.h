@@ -28,7 +28,7 @@ struct DiskSpace {
 // The filesystem that holds `path`, or would hold it if it were made.
 DiskSpace measure_disk(std::string path);
 
-// The whole machine, as /proc, /sys and /run show it under a movable root.
+// Reads the whole machine's state from /proc, /sys and /run. Tests put those under another root.
 class Machine {
  public:
   // A `root` of "" is the real machine. No file tells a disk's size, so tests pass `disk`.
@@ -49,10 +49,11 @@ class Machine {
   SourcedResources hugepages() const;
   std::optional<Sourced<Amount>> tasks_max() const;
   std::optional<Amount> tasks() const;
-  // Spent on anything but idling, by all CPUs since boot.
+  // The time that all CPUs together have been busy since boot.
   std::optional<Duration> cpu_time() const;
 
-  // A process of root's with this name. `likely` is tried before all the others.
+  // Finds a process with this name that root owns. `likely` is checked first, to save a scan of
+  // /proc.
   std::optional<pid_t> find_daemon(std::string_view name, std::optional<pid_t> likely = {}) const;
 
  private:

@@ -22,17 +22,19 @@ std::string unescape(std::string_view text) {
   return path;
 }
 
-bool lists(std::string_view list, std::string_view controller) {
+bool has_controller(std::string_view list, std::string_view controller) {
   return std::ranges::count(split(list, ","), controller) > 0;
 }
 
-// A controller is on v2 unless a v1 hierarchy has it. The usual place comes first, and among
-// mounts on one point the last, which hides the others.
+// The mounts of the hierarchy that has `controller`: a v1 hierarchy if one has it, otherwise v2.
+// Mounts under /sys/fs/cgroup come first, then shorter mount points. Among mounts on the same
+// point, the latest comes first, because it hides the others.
 std::vector<const Mount*> mounts_of(const std::vector<Mount>& mounts, std::string_view controller) {
   std::vector<const Mount*> legacy;
   std::vector<const Mount*> unified;
   for (const Mount& mount : mounts) {
-    if (mount.type == "cgroup" && lists(mount.options, controller)) legacy.push_back(&mount);
+    if (mount.type == "cgroup" && has_controller(mount.options, controller))
+      legacy.push_back(&mount);
     if (mount.type == "cgroup2") unified.push_back(&mount);
   }
   auto& found = legacy.empty() ? unified : legacy;
@@ -72,7 +74,7 @@ std::optional<std::string> cgroup_of(std::string_view proc_cgroup, std::string_v
     const auto id = cut(line, ':');
     const auto entry = id ? cut(id->second, ':') : std::nullopt;
     if (!entry) continue;
-    if (lists(entry->first, controller)) return std::string(entry->second);
+    if (has_controller(entry->first, controller)) return std::string(entry->second);
     if (entry->first.empty()) unified = entry->second;
   }
   return unified;

@@ -8,11 +8,11 @@
 namespace allot::cli {
 namespace {
 
-constexpr Duration kStatusPatience = std::chrono::seconds{8};
+constexpr Duration kStatusTimeout = std::chrono::seconds{8};
 
 }  // namespace
 
-bool AgentClient::may_call() const {
+bool AgentClient::has_socket_access() const {
   return ::access(api::socket_path(run_dir_).c_str(), W_OK) == 0 || errno != EACCES;
 }
 
@@ -25,7 +25,7 @@ Error AgentClient::not_running() const {
 }
 
 void AgentClient::require_access() const {
-  if (!may_call())
+  if (!has_socket_access())
     throw failure("this needs root, or the user who runs allotd; repeat it with sudo");
   if (!is_running()) throw not_running();
 }
@@ -43,9 +43,9 @@ api::NodeStatus AgentClient::published_status() const {
 }
 
 api::NodeStatus AgentClient::status() const {
-  if (!is_running() || !may_call()) return published_status();
+  if (!is_running() || !has_socket_access()) return published_status();
   try {
-    return call(&AgentStub::GetStatus, {}, kStatusPatience);
+    return call(&AgentStub::GetStatus, {}, kStatusTimeout);
   } catch (const Error&) {
     api::NodeStatus last = published_status();
     api::mark_not_ready(last,

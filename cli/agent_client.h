@@ -32,10 +32,11 @@ class AgentClient {
   // Works for any user: it asks the agent if it may, and otherwise reads status.json. The status
   // is not Ready if the agent is dead or does not answer.
   api::NodeStatus status() const;
+  // Reads status.json only, without calling the agent.
   api::NodeStatus published_status() const;
 
  private:
-  bool may_call() const;
+  bool has_socket_access() const;
   Error not_running() const;
 
   std::string run_dir_;

@@ -14,16 +14,17 @@ namespace {
 constexpr const char* kWarning = "warning";
 constexpr const char* kProblem = "problem";
 
-class Checkup {
+// Runs the checks of `allot doctor`, and collects their findings.
+class Diagnostics {
  public:
-  explicit Checkup(const Arguments& arguments)
+  explicit Diagnostics(const Arguments& arguments)
       : machine_(api::read_agent_paths(arguments).root), agent_(arguments) {}
 
   api::FindingList run() && {
     check_platform();
     check_oom_daemons();
     if (!agent_.is_running()) {
-      find("agent", kProblem, "allotd is not running", "sudo systemctl start allotd");
+      add_finding("agent", kProblem, "allotd is not running", "sudo systemctl start allotd");
       return std::move(findings_);
     }
     const api::NodeStatus status = agent_.status();
@@ -34,37 +35,38 @@ class Checkup {
   }
 
  private:
-  void find(const std::string& check, const char* result, const std::string& message,
-            const std::string& remedy) {
+  void add_finding(const std::string& check, const char* result, const std::string& message,
+                   const std::string& remedy) {
     api::Finding& finding = *findings_.add_items();
     finding.set_check(check);
     finding.set_result(result);
     finding.set_message(message);
     finding.set_remedy(remedy);
   }
-  void pass(const std::string& check, const std::string& message) {
-    find(check, "ok", message, "");
+  void add_ok(const std::string& check, const std::string& message) {
+    add_finding(check, "ok", message, "");
   }
 
   void check_platform() {
     if (machine_.runs_systemd()) {
-      pass("systemd", "systemd is running");
+      add_ok("systemd", "systemd is running");
     } else {
-      find("systemd", kProblem, "systemd is not running, so allot only reports",
-           "to enforce, run allotd on the host");
+      add_finding("systemd", kProblem, "systemd is not running, so allot only reports",
+                  "to enforce, run allotd on the host");
     }
     if (machine_.has_unified_cgroups()) {
-      pass("cgroups", "cgroup v2 is mounted");
+      add_ok("cgroups", "cgroup v2 is mounted");
       check_controllers();
     } else {
-      find("cgroups", kProblem, "this is cgroup v1 or hybrid, and enforcing needs cgroup v2",
-           "boot with systemd.unified_cgroup_hierarchy=1");
+      add_finding("cgroups", kProblem, "this is cgroup v1 or hybrid, and enforcing needs cgroup v2",
+                  "boot with systemd.unified_cgroup_hierarchy=1");
     }
     if (path_exists(machine_.path("/proc/pressure/memory"))) {
-      pass("psi", "the kernel reports memory pressure (PSI)");
+      add_ok("psi", "the kernel reports memory pressure (PSI)");
     } else {
-      find("psi", kWarning, "the kernel reports no memory pressure (PSI), so thrashing goes unseen",
-           "boot with psi=1");
+      add_finding("psi", kWarning,
+                  "the kernel reports no memory pressure (PSI), so thrashing goes unseen",
+                  "boot with psi=1");
     }
   }
 
@@ -75,25 +77,28 @@ class Checkup {
       if (std::ranges::count(split(offered, " "), name) == 0) missing += fmt::format(" {}", name);
     }
     if (missing.empty()) {
-      pass("controllers", "the cpu, cpuset, memory and pids controllers are there");
+      add_ok("controllers", "the cpu, cpuset, memory and pids controllers are there");
     } else {
-      find("controllers", kProblem, "missing controllers:" + missing,
-           "remove cgroup_disable= from the kernel's command line, or add cgroup_enable=memory");
+      add_finding(
+          "controllers", kProblem, "missing controllers:" + missing,
+          "remove cgroup_disable= from the kernel's command line, or add cgroup_enable=memory");
     }
   }
 
   void check_oom_daemons() {
     const int before = findings_.items_size();
     for (const char* name : {"systemd-oomd", "earlyoom", "oomd", "nohang"}) {
-      // Some run as a user of their own, in a unit of their name.
+      // find_daemon sees only root's processes. Some of these daemons run as another user, so look
+      // for a service of the same name too.
       if (!machine_.find_daemon(name) &&
           !machine_.cgroup(fmt::format("/system.slice/{}.service", name)).is_populated())
         continue;
-      find("oom-daemon", kWarning,
-           fmt::format("{} is running, and may kill a workload that allot would spare", name),
-           fmt::format("sudo systemctl mask --now {}", name));
+      add_finding(
+          "oom-daemon", kWarning,
+          fmt::format("{} is running, and may kill a workload that allot would spare", name),
+          fmt::format("sudo systemctl mask --now {}", name));
     }
-    if (findings_.items_size() == before) pass("oom-daemon", "no other OOM daemon is running");
+    if (findings_.items_size() == before) add_ok("oom-daemon", "no other OOM daemon is running");
   }
 
   void check_conditions(const api::NodeStatus& status) {
@@ -102,11 +107,12 @@ class Checkup {
       if (condition.reason().empty()) continue;
       const ConditionType type{condition.type()};
       const bool serious = type == kReady || type == kSettingsValid;
-      find("agent", serious ? kProblem : kWarning,
-           fmt::format("{} is {}: {}", condition.type(), condition.status(), condition.message()),
-           "see 'allot status', 'allot events' and 'journalctl -u allotd'");
+      add_finding(
+          "agent", serious ? kProblem : kWarning,
+          fmt::format("{} is {}: {}", condition.type(), condition.status(), condition.message()),
+          "see 'allot status', 'allot events' and 'journalctl -u allotd'");
     }
-    if (findings_.items_size() == before) pass("agent", "allotd is running and enforcing");
+    if (findings_.items_size() == before) add_ok("agent", "allotd is running and enforcing");
   }
 
   void check_reservation(const api::NodeStatus& status) {
@@ -122,10 +128,10 @@ class Checkup {
         fmt::format("the system uses {} of memory, and {} is reserved",
                     format_rounded(kMemory, used), format_rounded(kMemory, reserved));
     if (used <= reserved) {
-      pass("reservation", message);
+      add_ok("reservation", message);
     } else {
-      find("reservation", kWarning, message,
-           "raise systemReserved; 'allot recommend' proposes a figure");
+      add_finding("reservation", kWarning, message,
+                  "raise systemReserved; 'allot recommend' proposes a figure");
     }
   }
 
@@ -138,15 +144,16 @@ class Checkup {
          cgroups::consumers_outside(machine_, systemd::slice_cgroup(slice), kMemory)) {
       if (usage < heavy) break;
       const bool login = unit.starts_with("session-") || unit.starts_with("user@");
-      find("outside-work", kWarning,
-           fmt::format("{} uses {} of memory outside {}", quote(unit),
-                       format_rounded(kMemory, usage), slice),
-           login ? "start such work with 'allot run', or set workloadSlice: user.slice"
-                 : fmt::format("if it is a workload, give it Slice={}; otherwise reserve for it",
-                               slice));
+      add_finding(
+          "outside-work", kWarning,
+          fmt::format("{} uses {} of memory outside {}", quote(unit),
+                      format_rounded(kMemory, usage), slice),
+          login ? "start such work with 'allot run', or set workloadSlice: user.slice"
+                : fmt::format("if it is a workload, give it Slice={}; otherwise reserve for it",
+                              slice));
     }
     if (findings_.items_size() == before)
-      pass("outside-work", "no heavy work runs outside " + slice);
+      add_ok("outside-work", "no heavy work runs outside " + slice);
   }
 
   cgroups::Machine machine_;
@@ -156,16 +163,16 @@ class Checkup {
 
 int doctor(const Arguments& arguments) {
   const bool json = output_format(arguments) == "json";
-  const api::FindingList findings = Checkup{arguments}.run();
+  const api::FindingList findings = Diagnostics{arguments}.run();
   Table table;
   bool failed = false;
   for (const api::Finding& finding : findings.items()) {
     const std::string& result = finding.result();
     failed |= result == kProblem;
-    table.add({paint(result == kProblem   ? Colour::kRed
-                     : result == kWarning ? Colour::kYellow
-                                          : Colour::kGreen,
-                     result),
+    table.add({colourise(result == kProblem   ? Colour::kRed
+                         : result == kWarning ? Colour::kYellow
+                                              : Colour::kGreen,
+                         result),
                finding.message()});
     if (!finding.remedy().empty()) table.add({"", "remedy: " + finding.remedy()});
   }

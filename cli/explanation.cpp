@@ -1,5 +1,8 @@
 #include "cli/explanation.h"
 
+#include "agent/offline/offline.h"
+#include "api/json.h"
+#include "cli/commands.h"
 #include "cli/output.h"
 #include "lib/errors/error.h"
 #include "lib/text/strings.h"
@@ -15,7 +18,7 @@ void add_share(const std::string& name, const api::Share& share, Table& table) {
                        const std::string& source) {
     table.add({"  " + label, fmt::format("{:>9}", rounded(name, quantity)), source});
   };
-  table.add({paint(Colour::kBold, name)});
+  table.add({colourise(Colour::kBold, name)});
   add("  capacity", share.capacity().value(), share.capacity().source());
   for (const api::Deduction& deduction : share.deductions()) {
     add("- " + deduction.name(), deduction.amount(), deduction.source());
@@ -51,8 +54,21 @@ std::string thresholds_text(const api::NodeStatus& status) {
     }
   }
   const std::string rows = table.text();
-  return fmt::format("\n{}\n{}", paint(Colour::kBold, "Eviction thresholds"),
+  return fmt::format("\n{}\n{}", colourise(Colour::kBold, "Eviction thresholds"),
                      rows.empty() ? "  none\n" : rows);
+}
+
+int run_explain(const Arguments& arguments) {
+  const std::string format = output_format(arguments, "json|kubelet");
+  std::optional<Resources> described;
+  if (arguments.has("capacity")) described = resources_of(arguments, "capacity");
+  if (format == "kubelet") {
+    fmt::print("{}", agent::explain_for_kubelet(arguments, described));
+  } else {
+    const api::NodeStatus status = agent::explain(arguments, described);
+    fmt::print("{}", format == "json" ? api::to_json(status) : explanation(status));
+  }
+  return 0;
 }
 
 }  // namespace
@@ -80,13 +96,13 @@ std::string limits_text(const api::NodeStatus& status) {
     }
   }
   if (status.limits().empty()) return "";
-  return fmt::format("\n{}\n{}", paint(Colour::kBold, "Slice properties"), table.text());
+  return fmt::format("\n{}\n{}", colourise(Colour::kBold, "Slice properties"), table.text());
 }
 
 std::string warnings_text(const api::NodeStatus& status) {
   std::string text;
   for (const std::string& warning : status.warnings()) {
-    text += fmt::format("\n{} {}\n", paint(Colour::kYellow, "warning:"), warning);
+    text += fmt::format("\n{} {}\n", colourise(Colour::kYellow, "warning:"), warning);
   }
   return text;
 }
@@ -105,6 +121,18 @@ std::string explanation(const api::NodeStatus& status) {
       "Node {}, preset {} ({})\n{}\nR reserved, e room to evict in, = allocatable\n{}{}{}{}",
       status.name(), status.preset().value(), status.preset().source(), table.text(), kernel,
       thresholds_text(status), limits_text(status), warnings_text(status));
+}
+
+Command explain_command() {
+  std::vector<Flag> flags{output_flag("json|kubelet"),
+                          {"capacity", "cpu=16,memory=32Gi",
+                           "describe this machine instead, without the default files"}};
+  std::ranges::move(agent::explain_flags(), std::back_inserter(flags));
+  return {{"allot explain", "",
+           "Show how capacity is divided, and where each figure comes from.\nIt needs no agent and "
+           "no root, and changes nothing.",
+           flags},
+          run_explain};
 }
 
 }  // namespace allot::cli

@@ -4,14 +4,15 @@
 
 namespace allot::cli {
 
-// The subtraction for each resource, the thresholds, and the limits that follow.
+// The text of `allot explain`: how each resource's allocatable follows from its capacity, the
+// eviction thresholds, and the resulting limits.
 std::string explanation(const api::NodeStatus& status);
 
 // Parts that `allot status` shows too.
 std::string limits_text(const api::NodeStatus& status);
 std::string warnings_text(const api::NodeStatus& status);
 
-// cpu and memory first. Empty hugepage pools are left out.
+// The resource names in display order, cpu and memory first. Empty hugepage pools are left out.
 std::vector<std::string> resources_in_order(const api::NodeStatus& status);
 
 }  // namespace allot::cli

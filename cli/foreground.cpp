@@ -22,8 +22,10 @@ namespace {
 constexpr int kCannotExecute = 126;  // as shells have it
 std::atomic<pid_t> child{0};
 
-// The terminal signals the whole group, child included, but hangs up only a session's leader.
-void forward(int signal, siginfo_t* details, void* /*context*/) {
+// Passes a signal on to the child, unless the child sent it or has received it too. The terminal
+// sends its signals to the whole process group, which includes the child. The exception is SIGHUP,
+// which it sends only to the session leader.
+void forward_signal(int signal, siginfo_t* details, void* /*context*/) {
   const int saved = errno;
   const bool from_terminal =
       details->si_code == SI_KERNEL && (signal != SIGHUP || ::getsid(0) != ::getpid());
@@ -32,7 +34,7 @@ void forward(int signal, siginfo_t* details, void* /*context*/) {
   errno = saved;
 }
 
-void become(const Account& account) {
+void switch_user(const Account& account) {
   const int groups = account.name.empty() ? ::setgroups(0, nullptr)
                                           : ::initgroups(account.name.c_str(), account.gid);
   if (groups != 0 || ::setgid(account.gid) != 0 || ::setuid(account.uid) != 0) {
@@ -44,15 +46,18 @@ void become(const Account& account) {
   ::setenv("HOME", account.home.c_str(), 1);
 }
 
-void await_and_execute(const Descriptor& gate, pid_t parent, std::vector<std::string> command,
-                       const std::optional<Account>& account) {
-  const std::string message = read_all(gate, "the parent's word", kLargestFile);
-  const auto word = cut(message, ' ');
-  if (!word) return;
-  std::ofstream{"/proc/self/oom_score_adj"} << word->first;
-  ::setenv("ALLOT_SCRATCH", std::string(word->second).c_str(), 1);
-  if (account) become(*account);
-  // Whoever kills allot means to kill the command. A change of user would clear this.
+// Runs in the child. Waits for the parent to send "OOM_SCORE_ADJ SCRATCH_DIRECTORY", then executes
+// the command. Returns without doing so if the parent closes the socket first.
+void await_and_execute(const Descriptor& start_socket, pid_t parent,
+                       std::vector<std::string> command, const std::optional<Account>& account) {
+  const std::string message = read_all(start_socket, "the parent's word", kLargestFile);
+  const auto start_message = cut(message, ' ');
+  if (!start_message) return;
+  std::ofstream{"/proc/self/oom_score_adj"} << start_message->first;
+  ::setenv("ALLOT_SCRATCH", std::string(start_message->second).c_str(), 1);
+  if (account) switch_user(*account);
+  // Kill the command if `allot run` is killed. This comes after the change of user, which would
+  // clear the setting.
   if (::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || ::getppid() != parent) return;
   std::vector<char*> words;
   words.reserve(command.size() + 1);
@@ -69,7 +74,7 @@ Foreground::Foreground(const std::vector<std::string>& command,
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
     throw os_failure("cannot make a socket pair");
-  gate_ = Descriptor{ends[0]};
+  start_socket_ = Descriptor{ends[0]};
   const Descriptor other_end{ends[1]};
   const pid_t parent = ::getpid();
   pid_ = ::fork();
@@ -78,7 +83,7 @@ Foreground::Foreground(const std::vector<std::string>& command,
     std::signal(SIGCHLD, SIG_DFL);  // If it were ignored, the exit code would be lost.
     return;
   }
-  ::close(gate_.disown());
+  ::close(start_socket_.release());
   try {
     await_and_execute(other_end, parent, command, account);
   } catch (const Error& error) {
@@ -90,19 +95,20 @@ Foreground::Foreground(const std::vector<std::string>& command,
 int Foreground::start(int oom_score_adjust, const std::string& scratch) {
   child = pid_;
   struct sigaction action {};
-  action.sa_sigaction = forward;
+  action.sa_sigaction = forward_signal;
   action.sa_flags = SA_SIGINFO | SA_RESTART;
   for (const int signal :
        {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGCONT}) {
     ::sigaction(signal, &action, nullptr);
   }
-  const std::string word = fmt::format("{} {}", oom_score_adjust, scratch);
-  ::send(gate_.get(), word.data(), word.size(), MSG_NOSIGNAL);
-  ::close(gate_.disown());
-  // A reader or writer at the far end of a pipe must see the command close it.
-  const Descriptor nothing{::open("/dev/null", O_RDWR | O_CLOEXEC)};
-  ::dup2(nothing.get(), STDIN_FILENO);
-  ::dup2(nothing.get(), STDOUT_FILENO);
+  const std::string start_message = fmt::format("{} {}", oom_score_adjust, scratch);
+  ::send(start_socket_.get(), start_message.data(), start_message.size(), MSG_NOSIGNAL);
+  ::close(start_socket_.release());
+  // Drop this process's copies of stdin and stdout, so that the other end of a pipe notices when
+  // the command closes them.
+  const Descriptor dev_null{::open("/dev/null", O_RDWR | O_CLOEXEC)};
+  ::dup2(dev_null.get(), STDIN_FILENO);
+  ::dup2(dev_null.get(), STDOUT_FILENO);
 
   int status = 0;
   while (::waitpid(pid_, &status, 0) < 0) {
@@ -115,7 +121,7 @@ int Foreground::start(int oom_score_adjust, const std::string& scratch) {
 void exit_like(int wait_status) {
   if (!WIFSIGNALED(wait_status)) ::_exit(WEXITSTATUS(wait_status));
   const int signal = WTERMSIG(wait_status);
-  ::prctl(PR_SET_DUMPABLE, 0);  // The command's core is the one that matters.
+  ::prctl(PR_SET_DUMPABLE, 0);  // Only the command's core dump is of use.
   std::signal(signal, SIG_DFL);
   std::raise(signal);
   ::_exit(128 + signal);

@@ -30,7 +30,7 @@ class Foreground {
 
  private:
   pid_t pid_ = 0;
-  Descriptor gate_;
+  Descriptor start_socket_;
 };
 
 // Ends this process as the child ended: with its exit code, or by its signal.

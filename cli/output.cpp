@@ -9,7 +9,7 @@
 namespace allot::cli {
 namespace {
 
-// Colour codes take no room.
+// The width of a cell on screen, which does not count colour codes.
 std::size_t width_of(std::string_view cell) {
   std::size_t width = cell.size();
   for (std::size_t at = cell.find('\033'); at != std::string_view::npos;
@@ -33,7 +33,7 @@ std::string output_format(const Arguments& arguments, std::string_view formats) 
   throw bad_input("cannot print {}; use -o {}", quote(format), formats);
 }
 
-std::string paint(Colour colour, const std::string& text) {
+std::string colourise(Colour colour, const std::string& text) {
   const char* refused = std::getenv("NO_COLOR");
   if (::isatty(STDOUT_FILENO) == 0 || (refused != nullptr && *refused != '\0')) return text;
   return fmt::format("\033[{}m{}\033[0m", static_cast<int>(colour), text);
@@ -74,6 +74,10 @@ std::string bar(Amount whole, const std::vector<std::pair<Amount, char>>& parts,
 
 std::string rounded(const std::string& resource, const std::string& quantity) {
   return format_rounded(resource, parse_amount(resource, quantity));
+}
+
+std::string rounded_or_dash(const api::Quantities& amounts, const std::string& resource) {
+  return amounts.contains(resource) ? rounded(resource, amounts.at(resource)) : "-";
 }
 
 Resources resources_of(const Arguments& arguments, const std::string& flag) {

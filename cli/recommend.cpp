@@ -9,7 +9,7 @@ namespace {
 
 constexpr int kChartColumns = 56;
 
-// One column for each stretch of history, as high as its peak.
+// Draws a sparkline. Each column covers one or more periods, and shows their highest value.
 std::string chart(const api::History& history,
                   std::int64_t (api::History::Period::*field)() const) {
   constexpr std::array<const char*, 8> kLevels{"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
@@ -37,8 +37,8 @@ std::string drop_in(const api::History& history, const api::Recommendation& advi
       "# What all but the workloads used, over {} since {}:\n{}# Below, {}.\n"
       "# Save this as /etc/allot/config.d/50-recommended.yaml, then: systemctl reload "
       "allotd\nsystemReserved:\n",
-      advice.watched(), format_time(WallTime{std::chrono::seconds{history.periods(0).start()}}),
-      evidence.text(), advice.message());
+      advice.watched(), format_time(from_seconds(history.periods(0).start())), evidence.text(),
+      advice.message());
   for (const auto& [name, quantity] : api::sorted(advice.system_reserved()))
     text += fmt::format("  {}: {}\n", name, quantity);
   return text;
@@ -48,7 +48,8 @@ int print_recommendation(const Arguments& arguments) {
   const bool json = output_format(arguments) == "json";
   const auto history = AgentClient{arguments}.call(&AgentStub::GetHistory);
   const api::Recommendation advice = recommend(history);
-  // As a comment, so that the output is a valid drop-in either way.
+  // Without a recommendation, the message is a YAML comment, so the output is still a valid
+  // drop-in.
   fmt::print("{}", json ? api::to_json(advice)
                    : advice.system_reserved().empty()
                        ? fmt::format("# There is {}.\n", advice.message())

@@ -1,14 +1,13 @@
 #include "cli/recommendation.h"
 
-#include "api/fields.h"
 #include "lib/errors/error.h"
 #include "lib/text/duration.h"
 
 namespace allot::cli {
 namespace {
 
-// Anything less misses the nightly jobs.
-constexpr std::chrono::hours kLeastHistory{24};
+// A shorter history could miss nightly jobs.
+constexpr std::chrono::hours kMinHistory{24};
 constexpr int kHeadroomPercent = 125;
 
 }  // namespace
@@ -25,11 +24,11 @@ api::Recommendation recommend(const api::History& history) {
   }
   api::Recommendation result;
   result.set_watched(format_duration(watched));
-  if (watched < kLeastHistory) {
+  if (watched < kMinHistory) {
     result.set_message(
         fmt::format("too little history: the system has been watched for {}, and a "
                     "recommendation needs {}",
-                    result.watched(), format_duration(kLeastHistory)));
+                    result.watched(), format_duration(kMinHistory)));
     return result;
   }
   // Too little CPU only slows the system for a while, so its rare peaks are left out.

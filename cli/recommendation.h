@@ -5,7 +5,8 @@
 
 namespace allot::cli {
 
-// A system reservation that covers what the history shows, or a statement that it shows too little.
+// Recommends a systemReserved that covers the usage in `history`. With too little history, the
+// result has only a message that says so.
 api::Recommendation recommend(const api::History& history);
 
 }  // namespace allot::cli

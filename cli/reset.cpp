@@ -4,7 +4,7 @@
 #include "api/agent_paths.h"
 #include "cgroups/machine.h"
 #include "cli/commands.h"
-#include "cli/progress.h"
+#include "cli/output.h"
 #include "systemd/bus_manager.h"
 
 namespace allot::cli {
@@ -27,7 +27,7 @@ int reset(const Arguments& arguments) {
   }
   if (usual && ::geteuid() != 0) throw failure("this needs root; repeat it with sudo");
   const DelayedNotice notice{"waiting for systemd"};
-  // A running agent would put everything back.
+  // Stop the agent first, because a running one would set the limits again.
   const bool stops = usual && cgroups::Machine{""}.runs_systemd();
   const bool was_running = api::agent_is_running(paths.run_dir);
   if (stops) stop_service();

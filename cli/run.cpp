@@ -1,3 +1,5 @@
+// The commands that start and stop a workload: run and stop.
+
 #include <pwd.h>
 #include <sys/stat.h>
 
@@ -10,7 +12,6 @@
 #include "cli/commands.h"
 #include "cli/foreground.h"
 #include "cli/output.h"
-#include "cli/progress.h"
 #include "lib/text/strings.h"
 #include "lib/tls/secrets.h"
 #include "resources/admission.h"
@@ -20,8 +21,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Covers a restart of the agent by its watchdog.
-constexpr Duration kLongestAbsence = 20s;
+// How long to keep retrying an unreachable agent: enough for systemd's watchdog to restart it.
+constexpr Duration kReconnectTimeout = 20s;
 constexpr int kNotFound = 127;  // as shells have it
 constexpr std::size_t kTokenBytes = 8;
 
@@ -83,9 +84,10 @@ api::RunRequest request_of(const Arguments& arguments, const std::optional<Accou
   return request;
 }
 
-// The token makes it safe to ask again when the agent has gone away in the middle.
+// Calls Run, and returns the last reply. If the agent goes away during the call, the call is
+// repeated. That is safe, because the agent starts nothing new for a token that it knows.
 api::RunProgress launch(const AgentClient& agent, const api::RunRequest& request) {
-  std::optional<Instant> gone_since;
+  std::optional<Instant> unreachable_since;
   for (std::string shown;; std::this_thread::sleep_for(200ms)) {
     api::RunProgress progress;
     try {
@@ -99,14 +101,17 @@ api::RunProgress launch(const AgentClient& agent, const api::RunRequest& request
       return progress;
     } catch (const Unreachable&) {
       if (!progress.unit().empty()) return progress;
-      // The time for which a busy agent held the first call is no absence.
-      if (!gone_since || !progress.waiting_for().empty()) gone_since = monotonic_now();
-      if (monotonic_now() - *gone_since > kLongestAbsence) throw;
+      // Count from the first failure, or from the last call that the agent had queued. The time
+      // spent inside such a call does not count as unreachable.
+      if (!unreachable_since || !progress.waiting_for().empty())
+        unreachable_since = monotonic_now();
+      if (monotonic_now() - *unreachable_since > kReconnectTimeout) throw;
     }
   }
 }
 
-void tell_why_it_ended(const AgentClient& agent, const api::RunRequest& request, int status) {
+// Tells the user if the command was evicted, or may have been killed at its own memory limit.
+void print_kill_reason(const AgentClient& agent, const api::RunRequest& request, int status) {
   try {
     const auto events = agent.call(&AgentStub::ListEvents, api::Empty{}, 5s);
     for (const api::Event& event : events.items()) {
@@ -121,7 +126,7 @@ void tell_why_it_ended(const AgentClient& agent, const api::RunRequest& request,
           request.name(), request.limits().at(kMemory)));
     }
   } catch (const Error&) {
-    // Without the agent there is nothing to tell, and the command's own outcome stands.
+    // The explanation is optional. If the agent is unreachable, the command's exit status stands.
   }
 }
 
@@ -162,8 +167,21 @@ int run(const Arguments& arguments) {
   request.mutable_process()->set_pid_namespace(pid_namespace.st_ino);
   const api::RunProgress started = launch(agent, request);
   const int status = child.start(started.oom_score_adjust(), started.scratch_directory());
-  tell_why_it_ended(agent, request, status);
+  print_kill_reason(agent, request, status);
   exit_like(status);
+}
+
+int stop(const Arguments& arguments) {
+  if (arguments.operands().empty()) throw bad_input("name the workload to stop; see 'allot ps'");
+  for (const std::string& name : arguments.operands()) {
+    api::StopRequest request;
+    if (!is_word(name, "-_.@:\\"))
+      throw bad_input("{} is not a workload's name; see 'allot ps'", quote(name));
+    request.set_name(name);
+    const DelayedNotice notice{fmt::format("waiting for {} to stop", quote(name))};
+    AgentClient{arguments}.call(&AgentStub::Stop, request, std::nullopt);
+  }
+  return 0;
 }
 
 }  // namespace
@@ -184,6 +202,11 @@ Command run_command() {
         {"env", "NAME=value", "set a variable; a service inherits none"},
         api::run_dir_flag()}},
       run};
+}
+
+Command stop_command() {
+  return {{"allot stop", "NAME", "Stop a workload, and free its room.", {api::run_dir_flag()}},
+          stop};
 }
 
 }  // namespace allot::cli

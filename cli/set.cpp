@@ -3,12 +3,12 @@
 #include "cli/agent_client.h"
 #include "cli/commands.h"
 #include "cli/output.h"
-#include "cli/progress.h"
 
 namespace allot::cli {
 namespace {
 
-// Waits for as long as the agent is getting there.
+// Waits while the Enforced condition says Applying or Shrinking. Throws if enforcement then fails,
+// or if allocatable memory is no longer the one in `reported`.
 api::NodeStatus wait_until_enforced(const AgentClient& agent, const api::NodeStatus& reported) {
   api::NodeStatus status;
   std::string shown;

@@ -1,3 +1,5 @@
+// The commands that show a running agent's state: status, ps and events.
+
 #include <unistd.h>
 
 #include <thread>
@@ -7,17 +9,13 @@
 #include "cli/commands.h"
 #include "cli/explanation.h"
 #include "cli/output.h"
+#include "resources/signal.h"
 
 namespace allot::cli {
 namespace {
 
 constexpr int kBarWidth = 20;
-constexpr std::chrono::milliseconds kWatchEvery{250};
-
-std::string cell(const api::Quantities& quantities, const std::string& name) {
-  const auto found = quantities.find(name);
-  return found == quantities.end() ? "-" : rounded(name, found->second);
-}
+constexpr std::chrono::milliseconds kWatchInterval{250};
 
 std::string resources_text(const api::NodeStatus& status) {
   const Resources allocatable = api::from_quantities(status.allocatable());
@@ -25,9 +23,10 @@ std::string resources_text(const api::NodeStatus& status) {
   Table table;
   table.add({"RESOURCE", "CAPACITY", "ALLOCATABLE", "REQUESTED", "IDLE", "USED"});
   for (const std::string& name : resources_in_order(status)) {
-    table.add({name, cell(status.capacity(), name), cell(status.allocatable(), name),
-               cell(status.requested(), name), cell(status.idle(), name),
-               cell(status.usage(), name),
+    table.add({name, rounded_or_dash(status.capacity(), name),
+               rounded_or_dash(status.allocatable(), name),
+               rounded_or_dash(status.requested(), name), rounded_or_dash(status.idle(), name),
+               rounded_or_dash(status.usage(), name),
                usage.contains(name) ? bar(allocatable.at(name), {{usage.at(name), '#'}}, kBarWidth)
                                     : ""});
   }
@@ -48,9 +47,10 @@ std::string conditions_text(const api::NodeStatus& status) {
   Table table;
   table.add({"CONDITION", "STATUS"});
   for (const api::Condition& condition : status.conditions()) {
-    const bool well = condition.reason().empty();
-    table.add({condition.type(), paint(well ? Colour::kGreen : Colour::kYellow, condition.status()),
-               well ? "" : fmt::format("{}: {}", condition.reason(), condition.message())});
+    const bool healthy = condition.reason().empty();
+    table.add({condition.type(),
+               colourise(healthy ? Colour::kGreen : Colour::kYellow, condition.status()),
+               healthy ? "" : fmt::format("{}: {}", condition.reason(), condition.message())});
   }
   return table.text();
 }
@@ -61,8 +61,8 @@ std::string workloads_text(const api::NodeStatus& status) {
   for (const api::Workload& workload : status.workloads()) {
     const std::string requests = format_resources(api::from_quantities(workload.requests()));
     table.add({workload.name(), std::to_string(workload.priority()),
-               requests.empty() ? "-" : requests, cell(workload.usage(), kMemory),
-               cell(workload.usage(), kPid), cell(workload.usage(), kStorage),
+               requests.empty() ? "-" : requests, rounded_or_dash(workload.usage(), kMemory),
+               rounded_or_dash(workload.usage(), kPid), rounded_or_dash(workload.usage(), kStorage),
                workload.unit().empty() ? "-" : workload.unit()});
   }
   return table.text();
@@ -86,7 +86,7 @@ std::string status_text(const api::NodeStatus& status) {
           ? "Nothing is confined: this agent only reports. See the Enforced condition.\n"
           : how_to_confine(status);
   return fmt::format("{}, preset {}, workloads in {}\n\n{}\n{}{}\n{}{}",
-                     paint(Colour::kBold, "Node " + status.name()), status.preset().value(),
+                     colourise(Colour::kBold, "Node " + status.name()), status.preset().value(),
                      status.workload_slice().value(), resources_text(status),
                      conditions_text(status), limits_text(status), workloads,
                      warnings_text(status));
@@ -95,7 +95,7 @@ std::string status_text(const api::NodeStatus& status) {
 // Follows status.json, which any user can read and which outlasts a restart of the agent.
 [[noreturn]] void watch(const AgentClient& agent, bool json) {
   const char* separator = ::isatty(STDOUT_FILENO) != 0 ? "\033[H\033[2J" : "\n";
-  for (std::string shown;; std::this_thread::sleep_for(kWatchEvery)) {
+  for (std::string shown;; std::this_thread::sleep_for(kWatchInterval)) {
     const api::NodeStatus status = agent.published_status();
     const std::string text = json ? api::to_json_line(status) : separator + status_text(status);
     if (std::exchange(shown, text) != text) fmt::print("{}", text);
@@ -127,6 +127,38 @@ int ps(const Arguments& arguments) {
   return 0;
 }
 
+std::string event_text(const api::Event& event) {
+  std::string readings;
+  for (const auto& [name, value] : api::sorted(event.readings()))
+    readings += fmt::format(", {} {}", name, value);
+  Table ranking;
+  if (!event.ranking().empty())
+    ranking.add({"  RANK", "WORKLOAD", "USAGE", "REQUEST", "GROWTH", "PRIORITY"});
+  const std::string unit = is_counted(event.signal()) ? kPid : kMemory;
+  int place = 0;
+  for (const api::Rank& rank : event.ranking()) {
+    ranking.add({fmt::format("  {}", ++place), rank.workload(), rounded(unit, rank.usage()),
+                 rounded(unit, rank.request()), rounded(unit, rank.growth()),
+                 std::to_string(rank.priority())});
+  }
+  return fmt::format("{}  {} {}\n  {}\n  signal {}{}\n{}", event.time(),
+                     colourise(Colour::kBold, event.type()), event.workload(), event.message(),
+                     event.signal(), readings, ranking.text());
+}
+
+int events(const Arguments& arguments) {
+  const bool json = output_format(arguments) == "json";
+  const auto list = AgentClient{arguments}.call(&AgentStub::ListEvents);
+  if (json || list.items().empty()) {
+    fmt::print("{}", json ? api::to_json(list) : "No events.\n");
+    return 0;
+  }
+  const char* separator = "";
+  for (const api::Event& event : list.items())
+    fmt::print("{}{}", std::exchange(separator, "\n"), event_text(event));
+  return 0;
+}
+
 }  // namespace
 
 Command status_command() {
@@ -141,6 +173,14 @@ Command status_command() {
 
 Command ps_command() {
   return {{"allot ps", "", "List the workloads.", {output_flag(), api::run_dir_flag()}}, ps};
+}
+
+Command events_command() {
+  return {{"allot events",
+           "",
+           "Tell the story of each eviction and shortage, oldest first.",
+           {output_flag(), api::run_dir_flag()}},
+          events};
 }
 
 }  // namespace allot::cli

@@ -87,7 +87,8 @@ class MetricsFile final : public Reporter {
     };
     writer_.submit([this, write] { on_outcome_(outcome_of(write)); }, "write");
   }
-  // Left behind, the file would be scraped for ever, and clash with its successor.
+  // Removes the file. Otherwise node_exporter would export it for ever, and its metrics would clash
+  // with those in a new file.
   void retire() override {
     writer_.submit([this] { ::unlink(path_.c_str()); }, "write");
   }

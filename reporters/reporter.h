@@ -5,7 +5,7 @@
 
 namespace allot::reporters {
 
-// Carries NodeStatus to one upstream.
+// Publishes the node's status to one destination, such as a file, Prometheus or Kubernetes.
 class Reporter {
  public:
   virtual ~Reporter() = default;
@@ -15,7 +15,8 @@ class Reporter {
   // True if it works on a thread of its own. It then gives each report's outcome to a callback,
   // from that thread, and `report` does not throw.
   virtual bool is_asynchronous() const { return false; }
-  // The last call, when the settings no longer ask for it. The agent's own end is not that.
+  // Called last, when a change of settings turns this reporter off. It is not called when the agent
+  // exits.
   virtual void retire() {}
 };
 

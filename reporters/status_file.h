@@ -1,6 +1,8 @@
 #pragma once
 
 #include "api/agent_paths.h"
+#include "api/json.h"
+#include "lib/files/files.h"
 #include "reporters/reporter.h"
 
 namespace allot::reporters {
@@ -10,7 +12,9 @@ namespace allot::reporters {
 class StatusFile final : public Reporter {
  public:
   explicit StatusFile(const std::string& run_dir) : path_(api::status_file_path(run_dir)) {}
-  void report(const api::NodeStatus& status) override;
+  void report(const api::NodeStatus& status) override {
+    replace_file(path_, api::to_json(status), Survives::kCrash);
+  }
 
  private:
   std::string path_;

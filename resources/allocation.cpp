@@ -6,10 +6,10 @@
 namespace allot::inline resources {
 namespace {
 
-// Works out one Allocation.
-class Divider {
+// Computes one Allocation from a policy and a capacity.
+class AllocationBuilder {
  public:
-  Divider(const Policy& policy, const Capacity& capacity)
+  AllocationBuilder(const Policy& policy, const Capacity& capacity)
       : policy_(policy), capacity_(capacity), amounts_(amounts_of(capacity.resources)) {
     result_.preset = policy.preset.value_or(
         capacity.sandboxed ? Sourced<std::string>{"none", "default inside a sandbox"}
@@ -19,15 +19,15 @@ class Divider {
                     .propose(amounts_, policy.max_pods ? policy.max_pods->value : kDefaultMaxPods);
   }
 
-  Allocation divide() && {
+  Allocation build() && {
     choose_thresholds();
     choose_cpus();
     for (const auto& [name, capacity] : capacity_.resources) {
       Share& share = result_.shares[name] = {.capacity = capacity};
       if (const auto given = policy_.allocatable.find(name); given != policy_.allocatable.end()) {
-        take_explicit(name, given->second, share);
+        use_explicit_allocatable(name, given->second, share);
       } else {
-        subtract(name, share);
+        derive_allocatable(name, share);
       }
     }
     for (const auto& [name, given] : policy_.allocatable) {
@@ -69,11 +69,12 @@ class Divider {
     }
   }
 
-  // Returns whether any of it was the user's choice rather than the preset's.
+  // Adds the reservations of one resource to its deductions. Returns whether the user set any of
+  // them; the preset's apply only if the user set none.
   bool deduct_reservations(const std::string& name, Share& share) const {
     const auto& [cpus, cpus_source, kind] = policy_.reserved_cpus;
     if (name == kCpu && !cpus.empty()) {
-      const CpuSet present = capacity_.cpus.empty() ? cpus : in_both(cpus, capacity_.cpus);
+      const CpuSet present = capacity_.cpus.empty() ? cpus : intersection(cpus, capacity_.cpus);
       share.deductions.push_back({kSystemReserved, cpu_amount(present),
                                   fmt::format("CPUs {}, {}", format_cpu_set(cpus), cpus_source)});
       return true;
@@ -109,7 +110,8 @@ class Divider {
                           policy_.default_thresholds_dropped_by.value_or("")};
   }
 
-  void subtract(const std::string& name, Share& share) {
+  // Fills in a share by subtracting the reservations and the eviction threshold from capacity.
+  void derive_allocatable(const std::string& name, Share& share) {
     const Amount capacity = share.capacity.value;
     const bool chosen = deduct_reservations(name, share);
     share.threshold = threshold_for(name, capacity);
@@ -134,7 +136,8 @@ class Divider {
     share.allocatable.value = share.limit - share.threshold.value;
   }
 
-  // The most that the limit may be, if allocatable is `gap` below it.
+  // The highest limit that the administrator's own settings allow, given that allocatable is `gap`
+  // below the limit. Their MemoryMax caps the limit, and their MemoryHigh caps allocatable.
   Sourced<Amount> cap_on(const std::string& name, Amount gap) const {
     const auto found = capacity_.caps.find(name);
     Sourced<Amount> cap =
@@ -158,6 +161,7 @@ class Divider {
     }
   }
 
+  // Records an ExcessSetting if the reservations and the threshold add up to more than capacity.
   void check_fit(const std::string& name, const Share& share) {
     Amount total;
     std::string terms;
@@ -176,7 +180,9 @@ class Divider {
                      format_rounded(name, share.capacity.value))});
   }
 
-  void take_explicit(const std::string& name, const Sourced<Amount>& given, Share& share) {
+  // Fills in a share whose allocatable the user gave directly. The limit is derived from it.
+  void use_explicit_allocatable(const std::string& name, const Sourced<Amount>& given,
+                                Share& share) {
     Sourced<Amount> most{share.capacity.value, "the capacity"};
     if (const Sourced<Amount> cap = cap_on(name, Amount{}); cap.value < most.value) {
       most = {cap.value, fmt::format("the administrator's cap ({})", cap.source)};
@@ -189,7 +195,8 @@ class Divider {
                        format_amount(name, most.value))});
     }
     const Amount allocatable = std::min(given.value, most.value);
-    // Below about 1.25% of overshoot the kernel does not slow an allocating process.
+    // Leave a gap between allocatable (memory.high) and the limit (memory.max) in which to evict.
+    // The kernel throttles a process only once usage is about 1.25% above memory.high.
     const Amount gap = name == kMemory ? std::max(100_MiB, allocatable.percent(2)) : Amount{};
     share.allocatable = {allocatable, given.source};
     share.limit = std::min({allocatable + gap, share.capacity.value, cap_on(name, gap).value});
@@ -231,7 +238,7 @@ Resources Allocation::allocatable() const {
 }
 
 Allocation allocate(const Policy& policy, const Capacity& capacity) {
-  return Divider(policy, capacity).divide();
+  return AllocationBuilder(policy, capacity).build();
 }
 
 }  // namespace allot::inline resources

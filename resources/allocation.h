@@ -8,12 +8,12 @@
 
 namespace allot::inline resources {
 
-// What the machine offers.
+// The machine's resources, and the limits on them that allot did not set.
 struct Capacity {
   SourcedResources resources{};
   CpuSet cpus{};            // empty when the machine is only described
-  SourcedResources caps{};  // an administrator's own, on the workload slice or its parents
-  // Their MemoryHigh there, past which workloads would only stall.
+  SourcedResources caps{};  // limits that an administrator set on the slice or its parents
+  // An administrator's MemoryHigh on the workload slice or its parents. Workloads stall above it.
   std::optional<Sourced<Amount>> memory_throttle{};
   Amount kernel_memory{};  // smoothed
   // Set when a cgroup's limit is the memory capacity. Such a limit does not cover hugepages, so
@@ -23,7 +23,7 @@ struct Capacity {
   bool sandboxed = false;  // a cgroup limit bounds it, and there is no systemd
 };
 
-// One line of a subtraction.
+// An amount that is subtracted from capacity, such as a reservation.
 struct Deduction {
   std::string name;
   Amount amount;
@@ -48,7 +48,7 @@ struct Share {
 
 // A setting that asks for more than there is.
 struct ExcessSetting {
-  std::string demand;  // what is asked for, whoever asks
+  std::string demand;  // identifies the resource and amount, without the setting's source
   std::string message;
 };
 
@@ -57,13 +57,15 @@ struct Allocation {
   std::map<std::string, Share> shares;
   Thresholds eviction_hard;  // with the preset's filled in and those that are off left out
   CpuSet workload_cpus;      // empty unless CPUs are reserved
-  // New settings with any are refused; under accepted ones, the shares are clamped.
+  // New settings are refused if this is not empty. If capacity falls under settings that were
+  // already accepted, they stay, and the shares are clamped to what there is.
   std::vector<ExcessSetting> excess_settings;
 
   Resources capacity() const;
   Resources allocatable() const;
 };
 
+// Divides capacity into reservations, eviction thresholds and allocatable. It does no I/O.
 Allocation allocate(const Policy& policy, const Capacity& capacity);
 
 }  // namespace allot::inline resources

@@ -44,7 +44,7 @@ inline constexpr Reason kAgentStopped{"AgentStopped"}, kAgentSilent{"AgentSilent
 inline constexpr Reason kReportOnly{"ReportOnly"}, kNoSystemd{"NoSystemd"},
     kNoCgroupV2{"NoCgroupV2"}, kNotRoot{"NotRoot"}, kKubeletRunning{"KubeletRunning"},
     kSystemdTooOld{"SystemdTooOld"}, kExplained{"Explained"};
-// Why the kernel does not hold the limits that the agent wants.
+// Why the limits that the agent wants are not in effect in the kernel.
 inline constexpr Reason kApplying{"Applying"}, kShrinking{"Shrinking"},
     kCgroupMissing{"CgroupMissing"}, kSystemdRefused{"SystemdRefused"}, kNotInKernel{"NotInKernel"},
     kNotSaved{"NotSaved"};

@@ -42,7 +42,7 @@ std::string format_cpu_set(const CpuSet& cpus) {
   return text;
 }
 
-CpuSet in_both(const CpuSet& left, const CpuSet& right) {
+CpuSet intersection(const CpuSet& left, const CpuSet& right) {
   return without(left, without(left, right));
 }
 

@@ -15,7 +15,7 @@ using CpuSet = std::set<int>;
 CpuSet parse_cpu_set(std::string_view text);
 std::string format_cpu_set(const CpuSet& cpus);
 
-CpuSet in_both(const CpuSet& left, const CpuSet& right);
+CpuSet intersection(const CpuSet& left, const CpuSet& right);
 CpuSet without(const CpuSet& all, const CpuSet& taken);
 
 inline Amount cpu_amount(const CpuSet& cpus) {

@@ -15,6 +15,8 @@ struct Tier {
   int basis_points;
 };
 
+// Takes a different fraction of each tier of `total`, as tax brackets do. With the tiers 25% up to
+// 4Gi and 20% up to 8Gi, a total of 6Gi gives 25% of 4Gi plus 20% of 2Gi.
 Amount tiered(Amount total, std::initializer_list<Tier> tiers) {
   Amount sum;
   Amount below;
@@ -43,7 +45,8 @@ Proposal general(const Resources& capacity, Amount /*max_pods*/) {
   const Amount memory = amount_of(capacity, kMemory);
   const Amount pids = amount_of(capacity, kPid);
   const bool large = Threshold::parse(kMemoryAvailable, "2%").of(memory) > 100_MiB;
-  // The halves bind only in a tiny container, which the default must not leave with nothing.
+  // The caps at 50% and 25% matter only in a tiny container, where the fixed amounts would leave
+  // nothing allocatable.
   return {.system_reserved = {{kCpu, std::min(100_mcpu + cpu.percent(1), cpu.percent(50))},
                               {kMemory, std::min(256_MiB + memory.percent(3), memory.percent(25))},
                               {kPid, std::min(Amount{1000}, pids.percent(50))}},

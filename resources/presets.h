@@ -9,7 +9,8 @@ namespace allot::inline resources {
 
 inline constexpr Amount kDefaultMaxPods{110};
 
-// What a preset proposes for one machine. A reservation never falls as the machine grows.
+// The default reservations and memory threshold that a preset gives one machine. A reservation
+// never falls as the machine grows.
 struct Proposal {
   Resources system_reserved{};
   Resources reserved{};

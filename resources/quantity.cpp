@@ -45,7 +45,7 @@ Error not_a_quantity(std::string_view text, std::string_view number, std::string
   return bad_input("{} is not a quantity; write one like 2, 0.5, 500m, 100M or 1.5Gi", quote(text));
 }
 
-// Decimal digits keep the arithmetic exact at any length.
+// Multiplies a number that is held as decimal digits, which is exact at any length.
 void multiply_by_1024(std::string& digits) {
   int carry = 0;
   for (std::size_t i = digits.size(); i-- > 0;) {

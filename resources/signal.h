@@ -4,10 +4,10 @@
 #include <string_view>
 #include <vector>
 
-// The names of the reasons to evict.
+// The names of the eviction signals. A signal is a measurement that can cause an eviction.
 namespace allot::inline resources {
 
-// Those that take a threshold, as in kubelet.
+// The signals that take a threshold, as in kubelet.
 inline constexpr const char* kMemoryAvailable = "memory.available";
 inline constexpr const char* kDiskAvailable = "nodefs.available";
 inline constexpr const char* kInodesFree = "nodefs.inodesFree";
@@ -19,10 +19,10 @@ inline constexpr const char* kMemoryStall = "memory.stall";
 inline constexpr const char* kStorageLimit = "ephemeral-storage.limit";
 inline constexpr const char* kShrink = ".shrink";  // after a resource's name
 
-// Those that any node may evict for.
+// The signals that can cause an eviction on any node.
 std::vector<std::string> usual_signals();
 
-// Whether it is of tasks or inodes rather than bytes.
+// Whether the signal counts tasks or inodes, rather than bytes.
 bool is_counted(std::string_view signal);
 
 // One of kubelet's signals. Refuses an unknown one, with the nearest match.

@@ -12,7 +12,8 @@ namespace allot::inline resources {
 // "12.5%" gives 12.5. Refuses anything outside 0% to 100%.
 float parse_percentage(std::string_view text);
 
-// How little of a signal may be left: a quantity or a percentage of capacity.
+// An eviction threshold, which is met when less than this is available. It is a quantity or a
+// percentage of capacity.
 class Threshold {
  public:
   static Threshold parse(const std::string& signal, std::string_view text);
@@ -25,7 +26,7 @@ class Threshold {
  private:
   std::string text_;
   Amount amount_;
-  float fraction_ = 0;  // a float32, as in kubelet; exact arithmetic misses its figures
+  float fraction_ = 0;  // a float32, as in kubelet, so that the results match kubelet's exactly
 };
 
 }  // namespace allot::inline resources

@@ -14,7 +14,7 @@ namespace allot::systemd {
 namespace {
 
 constexpr const char* kInterface = "org.freedesktop.systemd1.Manager";
-// PID 1 answers nothing while it reloads or reclaims memory.
+// The timeout is long because systemd answers no call while it reloads or reclaims memory.
 constexpr Duration kCallTimeout = std::chrono::seconds{90};
 
 using Bus = std::unique_ptr<sd_bus, decltype(&sd_bus_close_unref)>;
@@ -27,12 +27,9 @@ class BusManager final : public ServiceManager {
       : loop_(loop), socket_(std::move(socket)), owner_(owner) {}
 
   bool is_reloading() override {
-    try {
-      connect();  // Only a connection hears of a reload.
-    } catch (const Error&) {
-      return false;  // The next call reports it.
-    }
-    return reloading_;
+    // Only an open connection receives the Reloading signal. If connecting fails, the next call
+    // reports the error.
+    return !outcome_of([&] { connect(); }) && reloading_;
   }
 
   void ask_version(std::function<void(std::optional<int>)> done) override {
@@ -47,7 +44,7 @@ class BusManager final : public ServiceManager {
       append_limits(message, limits);
     });
   }
-  // "fail" never cancels a job of someone else's, such as a shutdown.
+  // The job mode "fail" never cancels someone else's job, such as a shutdown.
   void start(const std::string& unit, Done done) override {
     call("StartUnit", std::move(done),
          [&](sd_bus_message* message) { append(message, "ss", unit.c_str(), "fail"); });
@@ -63,7 +60,8 @@ class BusManager final : public ServiceManager {
          [&](sd_bus_message* message) { append(message, "ss", unit.c_str(), "replace"); });
   }
   void stop_user_unit(uid_t user, const std::string& unit, Done done) override {
-    // The connection lives until its one call has ended, and is closed outside its own callback.
+    // The callback keeps the connection alive until the call ends. It then posts the last reference
+    // to the loop, because the connection must not be destroyed inside its own callback.
     const auto manager = std::make_shared<BusManager>(
         loop_, fmt::format("/run/user/{}/systemd/private", user), user);
     manager->stop(unit, [&loop = loop_, manager, done = std::move(done)](const Outcome& error) {
@@ -80,7 +78,7 @@ class BusManager final : public ServiceManager {
   }
 
  private:
-  struct Pending {
+  struct PendingCall {
     std::string method;
     Done done;
   };
@@ -101,7 +99,7 @@ class BusManager final : public ServiceManager {
         ::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) {
       throw os_failure("cannot reach systemd at " + socket_);
     }
-    // A user could point their socket's path at the system's manager.
+    // Check who listens: a user could replace their own socket with a link to the system manager's.
     if (peer.uid != owner_) throw failure("{} does not belong to user {}", socket_, owner_);
     return socket;
   }
@@ -114,7 +112,7 @@ class BusManager final : public ServiceManager {
     checked(sd_bus_new(&raw), kAction);
     Bus bus{raw, &sd_bus_close_unref};
     checked(sd_bus_set_fd(raw, socket.get(), socket.get()), kAction);
-    socket.disown();
+    socket.release();
     checked(sd_bus_add_filter(raw, nullptr, on_message, this), kAction);
     checked(sd_bus_start(raw), kAction);
     checked(sd_bus_attach_event(raw, loop_.handle(), SD_EVENT_PRIORITY_NORMAL), kAction);
@@ -135,18 +133,18 @@ class BusManager final : public ServiceManager {
               method);
       std::uint64_t cookie = 0;
       sd_bus_message_get_cookie(raw, &cookie);
-      calls_.emplace(cookie, Pending{method, std::move(done)});
+      calls_.emplace(cookie, PendingCall{method, std::move(done)});
     } catch (const Error& error) {
       loop_.post([done = std::move(done), error] { done(error); });
     }
   }
 
   static int on_reply(sd_bus_message* reply, void* self, sd_bus_error* /*error*/) {
-    run_guarded([&] { static_cast<BusManager*>(self)->take_reply(reply); });
+    run_guarded([&] { static_cast<BusManager*>(self)->handle_reply(reply); });
     return 1;
   }
 
-  void take_reply(sd_bus_message* reply) {
+  void handle_reply(sd_bus_message* reply) {
     std::uint64_t cookie = 0;
     sd_bus_message_get_reply_cookie(reply, &cookie);
     auto entry = calls_.extract(cookie);
@@ -172,11 +170,11 @@ class BusManager final : public ServiceManager {
   }
 
   static int on_message(sd_bus_message* message, void* self, sd_bus_error* /*error*/) {
-    run_guarded([&] { static_cast<BusManager*>(self)->take_signal(message); });
+    run_guarded([&] { static_cast<BusManager*>(self)->handle_signal(message); });
     return 0;
   }
 
-  void take_signal(sd_bus_message* message) {
+  void handle_signal(sd_bus_message* message) {
     if (sd_bus_message_is_signal(message, kInterface, "JobRemoved") > 0) {
       std::uint32_t id = 0;
       const char* job = nullptr;
@@ -212,7 +210,7 @@ class BusManager final : public ServiceManager {
 
   bool reloading_ = false;
   std::optional<int> version_;
-  std::map<std::uint64_t, Pending> calls_;
+  std::map<std::uint64_t, PendingCall> calls_;
   std::multimap<std::string, Done> jobs_;
   Bus bus_{nullptr, &sd_bus_close_unref};
 };

@@ -102,7 +102,8 @@ class Writer {
 }  // namespace
 
 void append_limits(sd_bus_message* message, const Limits& limits) {
-  // systemd lists drop-ins as it writes them, and wants a daemon-reload unless that list is sorted.
+  // Send the properties sorted by name. systemd lists their drop-ins in the order that it writes
+  // them, and reports NeedDaemonReload=yes unless that list is sorted.
   std::map<std::string_view, Property> by_name;
   for (const auto& [property, limit] : limits) by_name[property_info(property).name] = property;
   Writer out{message};

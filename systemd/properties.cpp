@@ -92,7 +92,7 @@ Limit value_or_unset(const Limits& limits, Property property) {
 Limit stricter(Property property, const Limit& ours, const Limit& theirs) {
   if (property == Property::kAllowedCpus) {
     if (theirs.cpus.empty()) return ours;
-    const CpuSet both = in_both(ours.cpus, theirs.cpus);
+    const CpuSet both = intersection(ours.cpus, theirs.cpus);
     return both.empty() ? theirs : Limit{.cpus = both};
   }
   return (ours.amount < theirs.amount) == is_protection(property) ? theirs : ours;

@@ -47,7 +47,8 @@ std::optional<Property> find_property(std::string_view name);
 Limit unset(Property property);
 Limit value_or_unset(const Limits& limits, Property property);
 
-// The lower ceiling, the higher protection, or the CPUs in both (failing that, `theirs`).
+// The stricter of two values: the lower limit, the higher MemoryMin or MemoryLow, or the CPUs that
+// are in both sets. If the sets share no CPU, `theirs` wins.
 Limit stricter(Property property, const Limit& ours, const Limit& theirs);
 
 // Equal once systemd and the kernel have rounded them, to pages and to whole percents of a CPU.
@@ -59,7 +60,7 @@ struct Totals {
   Amount tasks;
 };
 
-// A unit file's syntax. Text that systemd would ignore gives nothing.
+// Parses a value as a unit file writes it. Returns nothing for text that systemd would ignore.
 std::optional<Limit> parse_limit(Property property, std::string_view text, const Totals& totals);
 std::string format_limit(Property property, const Limit& limit);
 

@@ -18,9 +18,9 @@ struct ServiceCommand {
   gid_t gid = 0;
   int oom_score_adjust = 0;
 
-  // For a command from elsewhere, in place of the ids.
+  // Isolation for a command that the hub placed, which has no `uid` and `gid` of its own.
   struct Sandbox {
-    std::string user;         // "" for a throwaway one, to whom the system is read-only
+    std::string user;         // "" for DynamicUser=, which also makes the system read-only
     std::string temporary{};  // the folder that it sees as /tmp
   };
   std::optional<Sandbox> sandbox{};
@@ -48,7 +48,7 @@ class ServiceManager {
   // During a reload, systemd's generated files are incomplete.
   virtual bool is_reloading() = 0;
 
-  // 252, say; nothing if it did not answer.
+  // Gives systemd's major version, such as 252, or nothing if systemd did not answer.
   virtual void ask_version(std::function<void(std::optional<int>)> done) = 0;
   // Sets runtime properties, all at once.
   virtual void set_limits(const std::string& unit, const Limits& limits, Done done) = 0;

@@ -1,6 +1,5 @@
 #include "systemd/unit_files.h"
 
-#include <algorithm>
 #include <array>
 
 #include "lib/errors/error.h"
@@ -85,11 +84,12 @@ UnitFiles read_unit_files(const std::string& root, const std::string& unit,
   UnitFiles files;
   const std::string runtime = runtime_folder(root, unit);
   const std::vector<std::string> folders = drop_in_folders(unit);
-  std::map<std::string, std::string> lasting;  // paths by name; "" is the unit file, which is first
+  std::map<std::string, std::string>
+      persistent;  // paths by name; "" is the unit file, which is first
   for (const std::string_view place : kSearchPath) {
     const std::string base = fmt::format("{}{}/", root, place);
     if (!path_exists(base)) continue;
-    if (path_exists(base + unit)) lasting.emplace("", base + unit);
+    if (path_exists(base + unit)) persistent.emplace("", base + unit);
     for (const std::string& name : folders) {
       const std::string folder = base + name;
       for (const std::string& file : list_folder(folder)) {
@@ -100,12 +100,12 @@ UnitFiles read_unit_files(const std::string& root, const std::string& unit,
         } else if (file == kBootDropIn && place.ends_with("generator.late")) {
           apply_file(path, totals, files.boot);
         } else {
-          lasting.emplace(file, path);
+          persistent.emplace(file, path);
         }
       }
     }
   }
-  for (const auto& [name, path] : lasting) {
+  for (const auto& [name, path] : persistent) {
     for (const Property property : apply_file(path, totals, files.configured)) {
       files.sources[property] = path.substr(root.size());
     }

@@ -9,11 +9,11 @@
 
 #include "systemd/properties.h"
 
-// Reads unit files and drop-ins where systemd would. Asking systemd is no use here: a runtime
-// property hides whatever the files beneath it say.
+// Reads unit files and drop-ins from the folders that systemd searches. Asking systemd would not
+// do: it reports only the effective value, so a runtime property hides what the files say.
 namespace allot::systemd {
 
-// The drop-in through which the generator brings the last limits back at boot.
+// The drop-in that allot's systemd generator writes at boot, to restore the last limits.
 inline constexpr std::string_view kBootDropIn = "00-allot.conf";
 
 // The "Key=value" lines of a unit file, in order.

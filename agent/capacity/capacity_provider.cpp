@@ -2,8 +2,6 @@
 
 #include <cmath>
 
-#include "agent/config/capacity_settings.h"
-
 namespace allot::agent {
 
 constexpr std::chrono::duration<double> kKernelHalfLife = std::chrono::minutes{5};

@@ -1,6 +1,5 @@
 #include "agent/config/allocation_inputs.h"
 
-#include "agent/config/capacity_settings.h"
 #include "agent/config/hub_settings.h"
 
 namespace allot::agent {
@@ -17,11 +16,11 @@ api::Basis allocation_inputs(const Capacity& capacity, const Assignments& own) {
     basis.set_memory_outside_pools(rest->count());
   basis.set_kernel_memory(capacity.kernel_memory.count());
   basis.set_sandboxed(capacity.sandboxed);
-  Assignments bearing = own;
-  std::erase_if(bearing, [](const Assignment& one) {
+  Assignments relevant = own;
+  std::erase_if(relevant, [](const Assignment& one) {
     return !hub_may_set(one.key) && one.key != kKubeletRead && one.key != kKubeletThresholds;
   });
-  *basis.mutable_settings() = to_texts(bearing);
+  *basis.mutable_settings() = to_texts(relevant);
   return basis;
 }
 

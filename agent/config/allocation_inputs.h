@@ -3,14 +3,15 @@
 #include "agent/config/settings.h"
 #include "api/bundle.pb.h"
 #include "api/fields.h"
-#include "resources/allocation.h"
 
-// What a node tells the hub, so that a dry run can work out its allocatable under other settings.
+// A node sends the hub the inputs of its allocatable calculation, as an api::Basis. The hub can
+// then show in a dry run what allocatable would be under other settings.
 namespace allot::agent {
 
-// `own` is every setting of the node's, of which only those that bear on allocatable are kept.
+// `own` is every setting that does not come from the hub. Only those that can affect allocatable or
+// eviction are included, so no path or credential leaves the node.
 api::Basis allocation_inputs(const Capacity& capacity, const Assignments& own);
-// What that node would come to with these settings from the hub.
+// The allocation that the node described by `basis` would have with these settings from the hub.
 Allocation preview_allocation(const api::Basis& basis, Assignments from_hub);
 
 }  // namespace allot::agent

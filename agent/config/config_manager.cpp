@@ -6,8 +6,8 @@
 namespace allot::agent {
 namespace {
 
-// What was heard from another place no longer applies.
-void drop_other_source(ConfigSources& sources) {
+// Forgets the values read from allocatableFrom if that setting now names another file or URL.
+void drop_stale_outer_values(ConfigSources& sources) {
   const std::string source = source_label(build_settings(sources.local).allocatable_from);
   if (!sources.outer.empty() && sources.outer[0].source != source) sources.outer.clear();
 }
@@ -22,7 +22,7 @@ ConfigManager::ConfigManager(EventLoop& loop, const Arguments& arguments, Backgr
       machine_(std::move(machine)),
       disk_(disk),
       on_change_(std::move(on_change)),
-      deadline_(loop, [this] {
+      deadline_timer_(loop, [this] {
         tick();
         on_change_();
       }) {
@@ -30,21 +30,22 @@ ConfigManager::ConfigManager(EventLoop& loop, const Arguments& arguments, Backgr
   api::StoredSettings stored;
   load_state(path_, stored);
   sources_ = ConfigSources::from_stored(stored);
-  untried_ = !have_same_values(std::exchange(sources_.local, local), local);
-  drop_other_source(sources_);
-  sources_.drop_lapsed(loop_.clock().wall_time());
-  if (untried_) check_fit({.local = local}, {});
+  has_new_local_config_ = !have_same_values(std::exchange(sources_.local, local), local);
+  drop_stale_outer_values(sources_);
+  sources_.drop_expired(loop_.clock().wall_time());
+  if (has_new_local_config_) check_fit({.local = local}, {});
   settings_ = sources_.build();
 }
 
-void ConfigManager::start() { adopt(sources_); }
+void ConfigManager::start() { commit(sources_); }
 
-// Misfits that are there already, because capacity fell, do not block other changes.
-void ConfigManager::check_fit(const ConfigSources& next, const ConfigSources& than) {
+// Throws if `next` asks for more than the machine has. An excess that `current` has too is allowed:
+// it means that capacity has fallen, and that must not block unrelated changes.
+void ConfigManager::check_fit(const ConfigSources& next, const ConfigSources& current) {
   const Settings settings = next.build();
   machine_.check_slice(settings);
   const Capacity capacity = machine_.read_capacity(settings);
-  const auto known = allocate(than.build().policy, capacity).excess_settings;
+  const auto known = allocate(current.build().policy, capacity).excess_settings;
   for (const ExcessSetting& excess : allocate(settings.policy, capacity).excess_settings) {
     if (std::ranges::count(known, excess.demand, &ExcessSetting::demand) == 0) {
       throw bad_input("{}", excess.message);
@@ -52,8 +53,9 @@ void ConfigManager::check_fit(const ConfigSources& next, const ConfigSources& th
   }
 }
 
-// --evict-after was given for the figures of its time, not for lower ones from another layer.
-void ConfigManager::review_deadline(ConfigSources& next) {
+// `allot set --evict-after` permits eviction down to the allocatable that was in force then. If a
+// file, the hub or the outer agent lowers allocatable further, the permission is cancelled.
+void ConfigManager::cancel_eviction_if_lowered(ConfigSources& next) {
   if (!next.evict_at) return;
   const Settings settings = next.build();
   const Capacity capacity = machine_.read_capacity(settings);
@@ -64,39 +66,40 @@ void ConfigManager::review_deadline(ConfigSources& next) {
   }
 }
 
-void ConfigManager::adopt(ConfigSources next, Done saved) {
+void ConfigManager::commit(ConfigSources next, Done saved) {
   settings_ = next.build();
   sources_ = std::move(next);
   const WallTime now = loop_.clock().wall_time();
-  if (const auto deadline = sources_.next_deadline(now)) deadline_.fire_in(*deadline - now);
+  if (const auto deadline = sources_.next_deadline(now)) deadline_timer_.fire_in(*deadline - now);
 
   auto stored = std::make_shared<api::StoredSettings>();
   sources_.store(*stored);
   ++saves_;
   if (saved) awaiting_save_.emplace(saves_, std::move(saved));
-  // A save stands for those before it that it replaced.
+  // A save may replace earlier ones that are still queued, so it also completes their callbacks.
   save_state(disk_, path_, std::move(stored), [this, save = saves_](const Outcome& error) {
     while (!awaiting_save_.empty() && awaiting_save_.begin()->first <= save) {
       awaiting_save_.extract(awaiting_save_.begin()).mapped()(error);
     }
   });
 
-  follow_source();
+  update_outer_source();
   on_change_();
 }
 
-void ConfigManager::reload(const std::function<void(const Settings&)>& try_out) {
+void ConfigManager::reload(const std::function<void(const Settings&)>& validate) {
   try {
     ConfigSources next = sources_;
     next.local = read_files_and_flags(arguments_, DefaultFiles::kRead);
-    drop_other_source(next);
-    // An override must not hide a figure that would be refused once it is gone.
+    drop_stale_outer_values(next);
+    // The files are also checked alone, so that an override cannot hide a value that would be
+    // refused once the override is gone.
     check_fit({.local = next.local}, {.local = sources_.local});
     check_fit(next, sources_);
-    review_deadline(next);
-    try_out(next.build());
+    cancel_eviction_if_lowered(next);
+    validate(next.build());
     reload_problem_.reset();
-    adopt(std::move(next));
+    commit(std::move(next));
     log(Severity::kInfo, "reloaded the settings", {{"ALLOT_EVENT", "Reloaded"}});
   } catch (const Error& error) {
     reload_problem_ = error.what();
@@ -106,76 +109,73 @@ void ConfigManager::reload(const std::function<void(const Settings&)>& try_out) 
   }
 }
 
-void ConfigManager::take_from_hub(const Assignments& settings,
-                                  const std::function<void(const Settings&)>& try_out) {
+void ConfigManager::set_from_hub(const Assignments& settings,
+                                 const std::function<void(const Settings&)>& validate) {
   const auto source = &Assignment::source;
   if (have_same_values(settings, sources_.hub) &&
       std::ranges::equal(settings, sources_.hub, {}, source, source))
     return;
   ConfigSources next = sources_;
   next.hub = settings;
-  // Dropping them only brings back the node's own, which must always be possible.
+  // Removing the hub's settings only restores the node's own, so that is never refused.
   if (!settings.empty()) {
     check_fit({next.hub, next.local}, {sources_.hub, sources_.local});
     check_fit(next, sources_);
-    try_out(next.build());
+    validate(next.build());
   }
-  review_deadline(next);
-  adopt(std::move(next));
+  cancel_eviction_if_lowered(next);
+  commit(std::move(next));
 }
 
 void ConfigManager::set(const api::SetRequest& request, Done saved) {
   ConfigSources next = sources_;
   next.set(request, loop_.clock().wall_time());
   check_fit(next, sources_);
-  adopt(std::move(next), std::move(saved));
+  commit(std::move(next), std::move(saved));
 }
 
 void ConfigManager::unset(Done saved) {
-  ConfigSources next = sources_;
-  next.unset();
-  adopt(std::move(next), std::move(saved));
+  commit({sources_.hub, sources_.local, sources_.outer}, std::move(saved));
 }
 
 void ConfigManager::end_eviction() {
   ConfigSources next = sources_;
   next.evict_at.reset();
-  adopt(std::move(next));
+  commit(std::move(next));
 }
 
 void ConfigManager::tick() {
   const WallTime now = loop_.clock().wall_time();
-  if (ConfigSources next = sources_; next.drop_lapsed(now)) {
+  if (ConfigSources next = sources_; next.drop_expired(now)) {
     log(Severity::kWarning, "a figure from 'allot set --ttl' was not renewed, and has lapsed",
         {{"ALLOT_EVENT", "Lapsed"}});
-    adopt(std::move(next));
+    commit(std::move(next));
   } else if (const auto deadline = sources_.next_deadline(now)) {
-    deadline_.fire_in(*deadline - now);  // The wall clock may have been set.
+    deadline_timer_.fire_in(*deadline - now);  // in case the wall clock has been changed
   }
-  if (const auto reading = misfit_) hear(*reading);
-  drop_retired();
+  if (const auto reading = refused_reading_) handle_reading(*reading);
+  destroy_stopped_sources();
 }
 
-void ConfigManager::drop_retired() {
-  std::erase_if(retired_, [](const auto& source) { return source->stop(); });
+void ConfigManager::destroy_stopped_sources() {
+  std::erase_if(stopping_sources_, [](const auto& source) { return source->stop(); });
 }
 
-void ConfigManager::follow_source() {
-  if (settings_.allocatable_from == followed_) return;
-  followed_ = settings_.allocatable_from;
-  if (source_) retired_.push_back(std::move(source_));
-  drop_retired();
-  misfit_.reset();
+void ConfigManager::update_outer_source() {
+  if (settings_.allocatable_from == source_location_) return;
+  source_location_ = settings_.allocatable_from;
+  if (source_) stopping_sources_.push_back(std::move(source_));
+  destroy_stopped_sources();
+  refused_reading_.reset();
   source_problem_.reset();
-  if (followed_.empty()) return;
-  source_problem_ = {reasons::kNotHeardYet, "waiting for " + source_label(followed_)};
-  source_ = open_source(loop_, followed_, [this](const Outcome& error, const Resources& figure) {
-    hear({error, figure});
-  });
+  if (source_location_.empty()) return;
+  source_problem_ = {reasons::kNotHeardYet, "waiting for " + source_label(source_location_)};
+  const auto open = source_location_.starts_with('/') ? watch_file : poll_mesos;
+  source_ = open(loop_, source_location_, std::bind_front(&ConfigManager::handle_reading, this));
 }
 
-void ConfigManager::hear(const SourceReading& reading) {
-  misfit_.reset();
+void ConfigManager::handle_reading(const SourceReading& reading) {
+  refused_reading_.reset();
   if (reading.error) {
     set_source_problem(
         reading.error->kind() == ErrorKind::kBadInput ? reasons::kRefused : reasons::kUnreachable,
@@ -183,30 +183,30 @@ void ConfigManager::hear(const SourceReading& reading) {
     return;
   }
   ConfigSources next = sources_;
-  next.outer = as_allocatable(reading.figure, source_label(followed_));
+  next.outer = as_allocatable(reading.allocatable, source_label(source_location_));
   if (have_same_values(next.outer, sources_.outer) && !source_problem_) return;
   try {
     check_fit({.local = next.local, .outer = next.outer},
               {.local = next.local, .outer = sources_.outer});
-    review_deadline(next);
+    cancel_eviction_if_lowered(next);
   } catch (const Error& error) {
-    misfit_ = reading;
+    refused_reading_ = reading;
     set_source_problem(reasons::kRefused, error.what());
     return;
   }
   source_problem_.reset();
-  adopt(std::move(next));
+  commit(std::move(next));
 }
 
 void ConfigManager::set_source_problem(Reason reason, const std::string& cause) {
-  const bool fresh = !source_problem_ || source_problem_->reason != reason;
-  if (fresh) problem_since_ = loop_.clock().wall_time();
+  const bool is_new = !source_problem_ || source_problem_->reason != reason;
+  if (is_new) problem_since_ = loop_.clock().wall_time();
   const std::string message = fmt::format(
       "since {}: {}; {}", format_time(problem_since_), cause,
       sources_.outer.empty() ? "there is no figure from it yet" : "the last good figure stays");
-  if (!fresh && source_problem_->message == message) return;
+  if (!is_new && source_problem_->message == message) return;
   source_problem_ = {reason, message};
-  if (fresh)
+  if (is_new)
     log(Severity::kWarning, message, {{"ALLOT_EVENT", fmt::format("Source{}", reason.name)}});
   on_change_();
 }

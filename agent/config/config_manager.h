@@ -3,48 +3,54 @@
 #include "agent/config/config_sources.h"
 #include "agent/config/files_and_flags.h"
 #include "agent/config/outer_source.h"
-#include "resources/allocation.h"
 
 namespace allot::agent {
 
-// How new settings are checked against the machine.
+// The readings of the machine that new settings are checked against.
 struct MachineChecks {
   std::function<Capacity(const Settings&)> read_capacity;
   std::function<void(const Settings&)> check_slice;  // throws if the workload slice is taken
 };
 
-// Holds the settings in force, and takes a change only if it is well formed and fits the machine.
+// Holds the settings in force and stores their sources in settings.json. It accepts a change only
+// if the change is well formed and fits the machine, which means that it reserves or allocates no
+// more than the capacity.
 class ConfigManager {
  public:
-  // Refuses files and flags that do not fit, unless they did when the agent last ran.
-  // `on_change` runs after each change, and when one of the problems below comes or goes.
+  // Throws if the files and flags do not fit the machine, unless the agent last ran with the same
+  // ones: a machine that has lost memory must still get its agent back. `on_change` runs after each
+  // change of the settings or of the problems below.
   ConfigManager(EventLoop& loop, const Arguments& arguments, BackgroundThread& disk,
                 MachineChecks machine, Action on_change);
 
   const Settings& settings() const { return settings_; }
   // Whether the files and flags differ from those that the agent last ran with.
-  bool is_untried() const { return untried_; }
+  bool has_new_local_config() const { return has_new_local_config_; }
   bool is_eviction_due() const {
     return sources_.evict_at && *sources_.evict_at <= loop_.clock().wall_time();
   }
-  // Once the work fits, the deadline has served.
+  // Clears the deadline of `allot set --evict-after`. Call this once the workloads fit.
   void end_eviction();
-  // Stores the settings that the agent started with, and begins to follow the outer agent.
+  // Stores the settings that the agent started with, and begins to read allocatableFrom.
   void start();
 
-  // Reads the files again. `try_out` may refuse them too. If refused, the last good ones stay.
-  void reload(const std::function<void(const Settings&)>& try_out);
-  // The same for the hub's, but a refusal is thrown.
-  void take_from_hub(const Assignments& settings,
-                     const std::function<void(const Settings&)>& try_out);
-  Assignments own_assignments() const { return sources_.own(); }
-  // `saved` runs when the change is on disk.
+  // Reads the files again. `validate` gets the resulting settings and may refuse them by throwing.
+  // After any refusal the last good settings stay, and `reload_problem` says why.
+  void reload(const std::function<void(const Settings&)>& validate);
+  // Replaces the settings that come from the hub. It checks them as `reload` does, but throws if
+  // they are refused.
+  void set_from_hub(const Assignments& settings,
+                    const std::function<void(const Settings&)>& validate);
+  // Every setting that does not come from the hub.
+  Assignments own_assignments() const { return sources_.without_hub(); }
+  // `allot set` and `allot unset`. `saved` runs when the change is on disk.
   void set(const api::SetRequest& request, Done saved);
   void unset(Done saved);
-  // Lapses leases, and tries again an outer figure that did not fit.
+  // Drops expired overrides, and retries a reading of allocatableFrom that did not fit the machine.
   void tick();
 
   const std::optional<std::string>& reload_problem() const { return reload_problem_; }
+  // Why the latest value of allocatableFrom is not in force, if it is not.
   const std::optional<ConditionReason>& source_problem() const { return source_problem_; }
 
   // Whether allocatableFrom is set, and has not been read yet.
@@ -53,12 +59,12 @@ class ConfigManager {
   }
 
  private:
-  void check_fit(const ConfigSources& next, const ConfigSources& than);
-  void review_deadline(ConfigSources& next);
-  void adopt(ConfigSources next, Done saved = nullptr);
-  void drop_retired();
-  void follow_source();
-  void hear(const SourceReading& reading);
+  void check_fit(const ConfigSources& next, const ConfigSources& current);
+  void cancel_eviction_if_lowered(ConfigSources& next);
+  void commit(ConfigSources next, Done saved = nullptr);
+  void destroy_stopped_sources();
+  void update_outer_source();
+  void handle_reading(const SourceReading& reading);
   void set_source_problem(Reason reason, const std::string& cause);
 
   EventLoop& loop_;
@@ -67,19 +73,24 @@ class ConfigManager {
   MachineChecks machine_;
   BackgroundThread& disk_;
   Action on_change_;
-  Timer deadline_;
+  Timer deadline_timer_;
 
   ConfigSources sources_;
   Settings settings_;
-  bool untried_ = true;
+  bool has_new_local_config_ = true;
   std::optional<std::string> reload_problem_;
   std::uint64_t saves_ = 0;
+  // Callbacks that wait for the disk, by the number of their save.
   std::multimap<std::uint64_t, Done> awaiting_save_;
 
-  std::string followed_;
+  // The value of allocatableFrom that `source_` reads.
+  std::string source_location_;
   std::unique_ptr<OuterSource> source_;
-  std::vector<std::unique_ptr<OuterSource>> retired_;
-  std::optional<SourceReading> misfit_;
+  // Replaced sources whose thread is still in a read. Destroying one now would block the event
+  // loop.
+  std::vector<std::unique_ptr<OuterSource>> stopping_sources_;
+  // The latest reading, if it did not fit the machine. It may fit later, when capacity has grown.
+  std::optional<SourceReading> refused_reading_;
   std::optional<ConditionReason> source_problem_;
   WallTime problem_since_;
 };

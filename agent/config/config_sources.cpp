@@ -1,9 +1,7 @@
 #include "agent/config/config_sources.h"
 
 #include "agent/config/hub_settings.h"
-#include "api/agent.pb.h"
 #include "api/mesos_resources.h"
-#include "api/state.pb.h"
 #include "lib/errors/error.h"
 
 namespace allot::agent {
@@ -11,7 +9,7 @@ namespace {
 
 constexpr std::size_t kMostOverrides = 256;
 
-// Mesos says "gpus: 0" of every machine, which need not be listed.
+// Mesos reports "gpus: 0" for every machine. A zero of such a resource removes it from the list.
 Assignment assignment_of(const char* key, const std::string& name, Amount amount,
                          const std::string& source) {
   const bool absent = name.starts_with(api::kMesosPrefix) && amount.is_zero();
@@ -35,27 +33,16 @@ Assignments assignments_of(const api::SetRequest& request, const std::string& so
   return assignments;
 }
 
+// Whether lowering this resource can call for eviction. CPU is only throttled.
 bool may_evict_for(const Assignment& assignment) {
   return assignment.item == kMemory || assignment.item == kPid || assignment.item == kStorage;
 }
 
-void store_one(const Assignment& assignment, api::StoredAssignment& stored) {
-  stored.set_key(assignment.key);
-  stored.set_item(assignment.item);
-  if (assignment.text) stored.set_text(*assignment.text);
-  stored.set_source(assignment.source);
-}
-
-Assignment from_stored_one(const api::StoredAssignment& stored) {
-  return {stored.key(), stored.item(),
-          stored.has_text() ? std::optional{stored.text()} : std::nullopt, stored.source()};
-}
-
 }  // namespace
 
-Assignments as_allocatable(const Resources& figure, const std::string& source) {
+Assignments as_allocatable(const Resources& allocatable, const std::string& source) {
   Assignments assignments;
-  for (const auto& [name, amount] : figure) {
+  for (const auto& [name, amount] : allocatable) {
     assignments.push_back(assignment_of("allocatable", name, amount, source));
   }
   return assignments;
@@ -67,7 +54,7 @@ bool have_same_values(const Assignments& left, const Assignments& right) {
   });
 }
 
-Assignments ConfigSources::own() const {
+Assignments ConfigSources::without_hub() const {
   Assignments all = local;
   all.insert(all.end(), outer.begin(), outer.end());
   for (const Override& entry : overrides)
@@ -77,7 +64,7 @@ Assignments ConfigSources::own() const {
 
 Settings ConfigSources::build() const {
   Assignments all = hub;
-  std::ranges::move(own(), std::back_inserter(all));
+  std::ranges::move(without_hub(), std::back_inserter(all));
   return build_settings(all);
 }
 
@@ -86,11 +73,11 @@ void ConfigSources::set(const api::SetRequest& request, WallTime now) {
     if (text.empty()) return std::nullopt;
     return now + at_place(flag, [&] { return parse_duration(text); });
   };
-  const auto lapses_at = after("--ttl", request.ttl());
+  const auto expires_at = after("--ttl", request.ttl());
   const auto deadline = after("--evict-after", request.evict_after());
-  if (lapses_at == now) throw bad_input("--ttl: a lease of zero would lapse at once; give a time");
+  if (expires_at == now) throw bad_input("--ttl: a lease of zero would lapse at once; give a time");
   const Assignments assignments = assignments_of(
-      request, lapses_at ? "allot set, until " + format_time(*lapses_at) : "allot set");
+      request, expires_at ? "allot set, until " + format_time(*expires_at) : "allot set");
   if (assignments.empty() && !deadline) {
     throw bad_input(
         "nothing to set; give --allocatable, --system-reserved, --reserved or --resources");
@@ -105,51 +92,48 @@ void ConfigSources::set(const api::SetRequest& request, WallTime now) {
     const auto old = std::find_if(next.rbegin(), next.rend(), same_item);
     changed |= may_evict_for(assignment) &&
                (old == next.rend() || old->assignment.text != assignment.text);
-    // A lease goes on top of a lasting figure, which returns when it lapses.
+    // A permanent override replaces all earlier ones for the item. A lease replaces only a lease,
+    // so the permanent override applies again when the lease expires.
     std::erase_if(next, [&](const Override& entry) {
-      return same_item(entry) && (!lapses_at || entry.lapses_at);
+      return same_item(entry) && (!expires_at || entry.expires_at);
     });
-    next.push_back({assignment, lapses_at});
+    next.push_back({assignment, expires_at});
     if (next.size() > kMostOverrides) {
       throw bad_input("that makes more than {} overrides; run 'allot unset' first", kMostOverrides);
     }
   }
   overrides = std::move(next);
-  // Renewing a lease does not put the deadline off.
+  // A changed value gets the request's deadline, or none. Renewing the same value can bring the
+  // deadline forward, but never postpones it.
   if (changed || (deadline && (!evict_at || deadline < evict_at))) evict_at = deadline;
 }
 
-void ConfigSources::unset() {
-  overrides.clear();
-  evict_at.reset();
-}
-
-bool ConfigSources::drop_lapsed(WallTime now) {
-  const auto lapsed = [&](const Override& entry) {
-    return entry.lapses_at && entry.lapses_at <= now;
+bool ConfigSources::drop_expired(WallTime now) {
+  const auto has_expired = [&](const Override& entry) {
+    return entry.expires_at && entry.expires_at <= now;
   };
   for (const Override& entry : overrides) {
-    if (lapsed(entry) && may_evict_for(entry.assignment)) evict_at.reset();
+    if (has_expired(entry) && may_evict_for(entry.assignment)) evict_at.reset();
   }
-  return std::erase_if(overrides, lapsed) > 0;
+  return std::erase_if(overrides, has_expired) > 0;
 }
 
 std::optional<WallTime> ConfigSources::next_deadline(WallTime now) const {
   std::optional<WallTime> next = evict_at > now ? evict_at : std::nullopt;
   for (const Override& entry : overrides) {
-    if (entry.lapses_at && (!next || entry.lapses_at < next)) next = entry.lapses_at;
+    if (entry.expires_at && (!next || entry.expires_at < next)) next = entry.expires_at;
   }
   return next;
 }
 
 void ConfigSources::store(api::StoredSettings& stored) const {
   *stored.mutable_hub() = to_texts(hub);
-  for (const Assignment& assignment : local) store_one(assignment, *stored.add_accepted());
-  for (const Assignment& assignment : outer) store_one(assignment, *stored.add_outer());
-  for (const auto& [assignment, lapses_at] : overrides) {
+  for (const Assignment& assignment : local) to_message(assignment, *stored.add_accepted());
+  for (const Assignment& assignment : outer) to_message(assignment, *stored.add_outer());
+  for (const auto& [assignment, expires_at] : overrides) {
     api::StoredAssignment& entry = *stored.add_overrides();
-    store_one(assignment, entry);
-    if (lapses_at) entry.set_lapses_at(lapses_at->time_since_epoch().count());
+    to_message(assignment, entry);
+    if (expires_at) entry.set_lapses_at(expires_at->time_since_epoch().count());
   }
   if (evict_at) stored.set_evict_at(evict_at->time_since_epoch().count());
 }
@@ -159,11 +143,11 @@ ConfigSources ConfigSources::from_stored(const api::StoredSettings& stored) {
     return present ? std::optional{WallTime{Duration{microseconds}}} : std::nullopt;
   };
   ConfigSources sources{from_texts(stored.hub())};
-  for (const auto& entry : stored.accepted()) sources.local.push_back(from_stored_one(entry));
-  for (const auto& entry : stored.outer()) sources.outer.push_back(from_stored_one(entry));
+  for (const auto& entry : stored.accepted()) sources.local.push_back(from_message(entry));
+  for (const auto& entry : stored.outer()) sources.outer.push_back(from_message(entry));
   for (const auto& entry : stored.overrides()) {
     sources.overrides.push_back(
-        {from_stored_one(entry), time(entry.has_lapses_at(), entry.lapses_at())});
+        {from_message(entry), time(entry.has_lapses_at(), entry.lapses_at())});
   }
   sources.evict_at = time(stored.has_evict_at(), stored.evict_at());
   return sources;

@@ -7,39 +7,42 @@
 
 namespace allot::agent {
 
-// Every source of settings, lowest first. A change is tried on a copy.
+// Every source of settings, in rising order of precedence. To change the settings, ConfigManager
+// edits a copy, checks it, and keeps it only if it passes.
 struct ConfigSources {
+  // One value from `allot set`. With --ttl it is a lease, which expires unless it is set again.
   struct Override {
     Assignment assignment;
-    std::optional<WallTime> lapses_at;
+    std::optional<WallTime> expires_at;
   };
 
   Assignments hub{};
   Assignments local{};  // files and flags
-  Assignments outer{};  // allocatableFrom
+  Assignments outer{};  // the outer agent's values, read from allocatableFrom
   std::vector<Override> overrides{};
+  // From `allot set --evict-after`: when workloads may be evicted to fit a lowered allocatable.
   std::optional<WallTime> evict_at{};
 
-  // All but the hub's.
-  Assignments own() const;
+  // The assignments of every source but the hub, in order.
+  Assignments without_hub() const;
   Settings build() const;
 
-  // Refuses a malformed request, and then changes nothing.
+  // Adds the request's overrides. If the request is malformed, it throws and changes nothing.
   void set(const api::SetRequest& request, WallTime now);
-  void unset();
-  // Returns whether any override has lapsed.
-  bool drop_lapsed(WallTime now);
-  // The next time after `now` at which a lease lapses or eviction is due.
+
+  // Removes the leases that have expired, and returns whether there were any.
+  bool drop_expired(WallTime now);
+  // The next time at which a lease expires or eviction becomes due.
   std::optional<WallTime> next_deadline(WallTime now) const;
 
   void store(api::StoredSettings& stored) const;
   static ConfigSources from_stored(const api::StoredSettings& stored);
 };
 
-// An outer agent's figure as settings.
-Assignments as_allocatable(const Resources& figure, const std::string& source);
+// Turns the resources that an outer agent grants into assignments of the key "allocatable".
+Assignments as_allocatable(const Resources& allocatable, const std::string& source);
 
-// Whether they say the same, wherever they say it.
+// Compares keys, items and values in order, and ignores which file or flag they came from.
 bool have_same_values(const Assignments& left, const Assignments& right);
 
 }  // namespace allot::agent

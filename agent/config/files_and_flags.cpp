@@ -15,13 +15,15 @@ constexpr const char* kDefaultFile = "/etc/allot/config.yaml";
 constexpr const char* kDefaultFolder = "/etc/allot/config.d";
 constexpr int kDeepestDropIn = 4;
 
-// Like kubelet, finds *.conf in subfolders too.
+// Appends the drop-ins in `folder` to `files`. As in kubelet, *.conf files count in subfolders too.
+// YAML and JSON files count only at the top level.
 void find_drop_ins(const std::string& folder, int depth, std::vector<std::string>& files) {
   for (const std::string& name : list_folder(folder)) {
-    if (name.starts_with('.')) continue;  // editors' drafts
+    if (name.starts_with('.')) continue;  // such as an editor's swap file
     const std::string path = fmt::format("{}/{}", folder, name);
-    const bool own = name.ends_with(".yaml") || name.ends_with(".yml") || name.ends_with(".json");
-    if (name.ends_with(".conf") || (own && depth == 0)) {
+    const bool is_yaml_or_json =
+        name.ends_with(".yaml") || name.ends_with(".yml") || name.ends_with(".json");
+    if (name.ends_with(".conf") || (is_yaml_or_json && depth == 0)) {
       files.push_back(path);
     } else if (depth < kDeepestDropIn) {
       find_drop_ins(path, depth + 1, files);
@@ -42,26 +44,6 @@ Assignments read_flags(const Arguments& arguments) {
                         std::back_inserter(assignments));
     }
   }
-  return assignments;
-}
-
-Assignments read_files(const Arguments& arguments, DefaultFiles defaults) {
-  Assignments assignments;
-  as_bad_input([&] {
-    std::vector<std::string> files = arguments.all("config");
-    for (const std::string& folder : arguments.all("config-dir")) {
-      api::require_folder("config-dir", folder);
-      find_drop_ins(folder, 0, files);
-    }
-    if (defaults == DefaultFiles::kRead && !arguments.has("config") &&
-        !arguments.has("config-dir")) {
-      if (path_exists(kDefaultFile)) files.emplace_back(kDefaultFile);
-      find_drop_ins(kDefaultFolder, 0, files);
-    }
-    for (const std::string& file : files) {
-      read_documents(read_file(file, kLargestYamlFile), file, assignments);
-    }
-  });
   return assignments;
 }
 
@@ -87,7 +69,22 @@ std::vector<Flag> settings_flags() {
 }
 
 Assignments read_files_and_flags(const Arguments& arguments, DefaultFiles defaults) {
-  Assignments assignments = read_files(arguments, defaults);
+  Assignments assignments;
+  as_bad_input([&] {
+    std::vector<std::string> files = arguments.all("config");
+    for (const std::string& folder : arguments.all("config-dir")) {
+      api::require_folder("config-dir", folder);
+      find_drop_ins(folder, 0, files);
+    }
+    if (defaults == DefaultFiles::kRead && !arguments.has("config") &&
+        !arguments.has("config-dir")) {
+      if (path_exists(kDefaultFile)) files.emplace_back(kDefaultFile);
+      find_drop_ins(kDefaultFolder, 0, files);
+    }
+    for (const std::string& file : files) {
+      read_documents(read_file(file, kLargestYamlFile), file, assignments);
+    }
+  });
   std::ranges::move(read_flags(arguments), std::back_inserter(assignments));
   return assignments;
 }

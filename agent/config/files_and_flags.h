@@ -5,12 +5,12 @@
 
 namespace allot::agent {
 
-// A flag for every setting, and those for the places and the settings files.
+// A flag for every setting, and the flags that name the config files and the agent's directories.
 std::vector<Flag> settings_flags();
 
 enum class DefaultFiles { kRead, kSkip };
-// What the settings file and its drop-ins say, then the flags in the order typed. Naming a file or
-// a folder replaces both default places.
+// Reads the config file, then its drop-ins, then the flags in the order typed. If --config or
+// --config-dir is given, neither default location is read.
 Assignments read_files_and_flags(const Arguments& arguments, DefaultFiles defaults);
 
 }  // namespace allot::agent

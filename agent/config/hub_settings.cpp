@@ -7,31 +7,21 @@
 namespace allot::agent {
 
 bool hub_may_set(std::string_view key) {
-  static constexpr auto kFigures = std::to_array<std::string_view>(
+  static constexpr auto kAllowedKeys = std::to_array<std::string_view>(
       {"systemReserved", "reserved", "kubeReserved", "allocatable", "preset", "maxPods",
        "podsPerCore", "reservedSystemCPUs", "subtractKernelUsage"});
-  return key.starts_with("eviction") || std::ranges::count(kFigures, key) > 0;
+  return key.starts_with("eviction") || std::ranges::count(kAllowedKeys, key) > 0;
 }
 
 SettingTexts to_texts(const Assignments& assignments) {
   SettingTexts texts;
-  for (const auto& [key, item, text, source, kind] : assignments) {
-    api::SettingText& out = *texts.Add();
-    out.set_key(key);
-    out.set_item(item);
-    if (text) out.set_text(*text);
-    out.set_source(source);
-  }
+  for (const Assignment& assignment : assignments) to_message(assignment, *texts.Add());
   return texts;
 }
 
 Assignments from_texts(const SettingTexts& texts) {
   Assignments assignments;
-  for (const api::SettingText& one : texts) {
-    assignments.push_back({one.key(), one.item(),
-                           one.has_text() ? std::optional{one.text()} : std::nullopt,
-                           one.source()});
-  }
+  for (const api::SettingText& text : texts) assignments.push_back(from_message(text));
   return assignments;
 }
 

@@ -1,6 +1,5 @@
 #include "agent/config/keys.h"
 
-#include <algorithm>
 #include <array>
 
 #include "api/values.h"
@@ -13,9 +12,9 @@ namespace {
 
 using In = const Assignment&;
 
-// Sets or, for an empty value, removes one entry of a map.
+// Sets one entry of a map, or removes it if the assignment has no text.
 template <typename Map, typename Parse>
-void put(Map& map, const std::string& name, In in, const Parse& parse) {
+void set_entry(Map& map, const std::string& name, In in, const Parse& parse) {
   if (in.text) {
     map.insert_or_assign(name, parse(*in.text));
   } else {
@@ -23,14 +22,14 @@ void put(Map& map, const std::string& name, In in, const Parse& parse) {
   }
 }
 
-void put_resource(SourcedResources& resources, In in) {
+void set_resource(SourcedResources& resources, In in) {
   const std::string name = parse_resource_name(in.item);
-  put(resources, name, in, [&](const std::string& text) {
+  set_entry(resources, name, in, [&](const std::string& text) {
     return Sourced<Amount>{parse_amount(name, text), in.source, in.kind};
   });
 }
 
-void put_reservation(SourcedResources& resources, In in) {
+void set_reservation(SourcedResources& resources, In in) {
   const std::string name = parse_resource_name(in.item);
   if (is_hugepages(name) || is_extended(name) || name == kPods) {
     throw bad_input(
@@ -38,31 +37,31 @@ void put_reservation(SourcedResources& resources, In in) {
         "set it under allocatable",
         name);
   }
-  put_resource(resources, in);
+  set_resource(resources, in);
 }
 
-void put_threshold(Thresholds& thresholds, In in) {
+void set_threshold(Thresholds& thresholds, In in) {
   const std::string signal = parse_signal_name(in.item);
-  put(thresholds, signal, in, [&](const std::string& text) {
+  set_entry(thresholds, signal, in, [&](const std::string& text) {
     return Sourced<Threshold>{Threshold::parse(signal, text), in.source};
   });
 }
 
 std::string text(In in) { return in.text.value_or(""); }
 
-void put_reserved(In in, Settings& out) { put_reservation(out.policy.reserved, in); }
+void set_reserved(In in, Settings& out) { set_reservation(out.policy.reserved, in); }
 
 constexpr auto kKeys = std::to_array<Key>({
     {"systemReserved", "system-reserved", Shape::kMap, "cpu=500m,memory=1Gi",
      "set aside for the operating system",
-     [](In in, Settings& out) { put_reservation(out.policy.system_reserved, in); }},
+     [](In in, Settings& out) { set_reservation(out.policy.system_reserved, in); }},
     {"reserved", "reserved", Shape::kMap, "cpu=100m,memory=256Mi",
-     "set aside for agents and runtimes", put_reserved},
+     "set aside for agents and runtimes", set_reserved},
     {"kubeReserved", "kube-reserved", Shape::kMap, "cpu=100m,memory=256Mi",
-     "the same as --reserved", put_reserved, "reserved"},
+     "the same as --reserved", set_reserved, "reserved"},
     {"allocatable", "allocatable", Shape::kMap, "cpu=2,memory=4Gi",
      "the final figure, in place of the calculation",
-     [](In in, Settings& out) { put_resource(out.policy.allocatable, in); }},
+     [](In in, Settings& out) { set_resource(out.policy.allocatable, in); }},
     {"preset", "preset", Shape::kScalar, "general", "general, none, gke, eks, aks or openshift",
      [](In in, Settings& out) {
        out.policy.preset = {std::string(find_preset(text(in)).name), in.source};
@@ -87,18 +86,18 @@ constexpr auto kKeys = std::to_array<Key>({
      [](In in, Settings& out) { out.counts_storage = api::parse_switch(text(in)); }},
     {"evictionHard", "eviction-hard", Shape::kThresholds, "memory.available<100Mi",
      "thresholds that evict at once",
-     [](In in, Settings& out) { put_threshold(out.policy.eviction_hard, in); }},
+     [](In in, Settings& out) { set_threshold(out.policy.eviction_hard, in); }},
     {"evictionSoft", "eviction-soft", Shape::kThresholds, "memory.available<500Mi",
      "thresholds that evict after a grace period",
-     [](In in, Settings& out) { put_threshold(out.eviction.soft, in); }},
+     [](In in, Settings& out) { set_threshold(out.eviction.soft, in); }},
     {"evictionSoftGracePeriod", "eviction-soft-grace-period", Shape::kMap, "memory.available=1m",
      "how long a soft threshold must hold",
      [](In in, Settings& out) {
-       put(out.eviction.soft_grace, parse_signal_name(in.item), in, parse_duration);
+       set_entry(out.eviction.soft_grace, parse_signal_name(in.item), in, parse_duration);
      }},
     {"evictionMinimumReclaim", "eviction-minimum-reclaim", Shape::kMap, "memory.available=200Mi",
      "how far past a threshold eviction goes on",
-     [](In in, Settings& out) { put_threshold(out.eviction.minimum_reclaim, in); }},
+     [](In in, Settings& out) { set_threshold(out.eviction.minimum_reclaim, in); }},
     {"evictionMaxPodGracePeriod", "eviction-max-pod-grace-period", Shape::kScalar, "30",
      "seconds from SIGTERM to SIGKILL in a soft eviction",
      [](In in, Settings& out) { out.eviction.stop_grace = api::parse_stop_grace(text(in)); }},
@@ -133,7 +132,9 @@ constexpr auto kKeys = std::to_array<Key>({
      }},
     {"workloadSlice", "workload-slice", Shape::kScalar, "allot.slice",
      "the slice that holds the workloads",
-     [](In in, Settings& out) { out.workload_slice = {api::parse_workload_slice(text(in)), in.source}; }},
+     [](In in, Settings& out) {
+       out.workload_slice = {api::parse_workload_slice(text(in)), in.source};
+     }},
     {"workloadSwap", "workload-swap", Shape::kScalar, "1Gi",
      "swap that workloads may use, or unlimited",
      [](In in, Settings& out) {
@@ -144,7 +145,7 @@ constexpr auto kKeys = std::to_array<Key>({
      [](In in, Settings& out) { out.node_name = api::parse_node_name(text(in)); }},
     {"nodeLabels", "node-labels", Shape::kMap, "zone=a,size=large", "labels to report",
      [](In in, Settings& out) {
-       put(out.node_labels, api::parse_label_name(in.item), in, api::parse_label_value);
+       set_entry(out.node_labels, api::parse_label_name(in.item), in, api::parse_label_value);
      }},
     {"hub", "hub", Shape::kList, "HOST:PORT", "the hub to report to; several that share one etcd",
      [](In in, Settings& out) { out.hubs = api::parse_hosts(text(in)); }},
@@ -156,7 +157,8 @@ constexpr auto kKeys = std::to_array<Key>({
      [](In in, Settings& out) {
        const std::string users = text(in);
        out.replica_users.clear();
-       for (const auto user : split(users, ",")) out.replica_users.insert(api::parse_user_name(user));
+       for (const auto user : split(users, ","))
+         out.replica_users.insert(api::parse_user_name(user));
      }},
     {"allocatableFrom", "allocatable-from", Shape::kScalar, "FILE|URL",
      "follow the figure in a file, or at a Mesos agent's /state",

@@ -7,6 +7,7 @@
 
 namespace allot::agent {
 
+// How the value of a setting is written.
 enum class Shape {
   kScalar,
   kSwitch,      // its flag needs no value
@@ -15,7 +16,7 @@ enum class Shape {
   kThresholds,  // a<1,b<2
 };
 
-// One setting. A new one is a row in keys.cpp, which gives it a file key, a flag and help.
+// One setting. To add one, add a row in keys.cpp, which gives it a file key, a flag and help.
 struct Key {
   std::string_view name;
   std::string_view flag;
@@ -23,12 +24,12 @@ struct Key {
   std::string_view example;
   std::string_view help;
   void (*apply)(const Assignment&, Settings&);
-  std::string_view same_as{};  // the key of which this one is another spelling
+  std::string_view alias_of{};  // the key of which this one is another spelling
 };
 
 std::span<const Key> all_keys();
 
-// Refuses an unknown name, with the nearest match.
+// Throws for an unknown name, and suggests the nearest one.
 const Key& find_key(std::string_view name);
 
 // Splits text in the flag's syntax, such as "cpu=1, memory=1Gi,", into assignments.

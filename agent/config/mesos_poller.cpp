@@ -9,9 +9,9 @@ constexpr Duration kPollEvery = std::chrono::seconds{2};
 
 class MesosPoller final : public OuterSource {
  public:
-  MesosPoller(EventLoop& loop, std::string url, OnReading hear)
+  MesosPoller(EventLoop& loop, std::string url, OnReading on_reading)
       : url_(std::move(url)),
-        on_reading_(std::move(hear)),
+        on_reading_(std::move(on_reading)),
         next_poll_(loop, [this] { poll(); }),
         fetcher_(loop) {
     poll();
@@ -33,10 +33,10 @@ class MesosPoller final : public OuterSource {
       return api::parse_mesos_state(reply.body);
     };
     fetcher_.compute([=, this] { return at_place(source_label(url_), fetch); },
-                     [this](const Outcome& error, const Resources& figure) {
+                     [this](const Outcome& error, const Resources& allocatable) {
                        if (!on_reading_) return;
                        next_poll_.fire_in(kPollEvery);
-                       on_reading_(error, figure);
+                       on_reading_({error, allocatable});
                      });
   }
 
@@ -50,16 +50,19 @@ class MesosPoller final : public OuterSource {
 
 }  // namespace
 
-std::unique_ptr<OuterSource> poll_mesos(EventLoop& loop, const std::string& url, OnReading hear) {
-  return std::make_unique<MesosPoller>(loop, url, std::move(hear));
+std::unique_ptr<OuterSource> poll_mesos(EventLoop& loop, const std::string& url,
+                                        OnReading on_reading) {
+  return std::make_unique<MesosPoller>(loop, url, std::move(on_reading));
 }
 
-std::string source_label(const std::string& place) {
-  if (place.empty() || place.starts_with('/')) return place;
-  const std::size_t host = place.find("://") + 3;
-  // Either the password holds a "?" or the query an "@".
-  if (place.find('@', place.find('?')) != std::string::npos) return place.substr(0, host) + "...";
-  std::string label = place;
+std::string source_label(const std::string& location) {
+  if (location.empty() || location.starts_with('/')) return location;
+  const std::size_t host = location.find("://") + 3;
+  // An "@" after a "?" is ambiguous: the password may hold the "?", or the query the "@". Either
+  // could be secret, so only the scheme is shown.
+  if (location.find('@', location.find('?')) != std::string::npos)
+    return location.substr(0, host) + "...";
+  std::string label = location;
   if (const std::size_t at = label.rfind('@'); at != std::string::npos)
     label.erase(host, at + 1 - host);
   return label.substr(0, label.find('?'));

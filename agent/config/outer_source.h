@@ -5,31 +5,32 @@
 
 namespace allot::agent {
 
-// One attempt to read the outer agent's figure. An error of bad input means that the source was
-// reached, and that what it said is wrong.
+// An outer agent is a program, such as a Mesos agent, that decides how much of this machine allot
+// may allocate. The setting allocatableFrom names the file or URL where it publishes that.
+//
+// This is the result of one attempt to read it. An error of kind kBadInput means that the source
+// was reached but its content is wrong. Any other error means that it was not reached.
 struct SourceReading {
   Outcome error;
-  Resources figure;
+  Resources allocatable;
 };
-using OnReading = std::function<void(const Outcome&, const Resources&)>;
+using OnReading = std::function<void(const SourceReading&)>;
 
-// Follows allocatableFrom until it is destroyed. It reads on a thread, and tells on the loop.
+// Keeps reading allocatableFrom on a thread of its own, and calls OnReading on the event loop.
 class OuterSource {
  public:
   virtual ~OuterSource() = default;
-  // It tells nothing more. Returns whether it can be destroyed without waiting for a read.
+  // Ends the calls to OnReading. Returns whether the source can now be destroyed without waiting
+  // for a read. It may be called again until it returns true.
   virtual bool stop() = 0;
 };
 
-std::unique_ptr<OuterSource> watch_file(EventLoop& loop, const std::string& path, OnReading hear);
-std::unique_ptr<OuterSource> poll_mesos(EventLoop& loop, const std::string& url, OnReading hear);
+std::unique_ptr<OuterSource> watch_file(EventLoop& loop, const std::string& path,
+                                        OnReading on_reading);
+std::unique_ptr<OuterSource> poll_mesos(EventLoop& loop, const std::string& url,
+                                        OnReading on_reading);
 
-inline std::unique_ptr<OuterSource> open_source(EventLoop& loop, const std::string& place,
-                                                OnReading hear) {
-  return (place.starts_with('/') ? watch_file : poll_mesos)(loop, place, std::move(hear));
-}
-
-// The place as it may be shown: a URL loses its password and its query.
-std::string source_label(const std::string& place);
+// The path or URL in a form that is safe to show: a URL loses its credentials and its query.
+std::string source_label(const std::string& location);
 
 }  // namespace allot::agent

@@ -7,24 +7,25 @@
 #include <vector>
 
 #include "lib/text/duration.h"
-#include "resources/policy.h"
+#include "resources/allocation.h"
 
 namespace allot::agent {
 
 inline constexpr const char* kDefaultSlice = "allot.slice";
 
-// One thing that a file or a flag says, still as text. Every source of settings comes down to a
-// list of these, and a later one wins.
+// One setting from a file, a flag or another source, with its value still as text. Every source
+// yields a list of these, and a later assignment overrides an earlier one.
 struct Assignment {
   std::string key;
   std::string item;                 // the resource, signal or label, if the key holds a map
-  std::optional<std::string> text;  // nothing takes the item away again
-  std::string source;
+  std::optional<std::string> text;  // if absent, the item is removed from the map
+  std::string source;               // where it was given, such as "config.yaml:4" or "--reserved"
   SourceKind kind = SourceKind::kOther;
 };
 using Assignments = std::vector<Assignment>;
 
-// Not keys that users write: reading a KubeletConfiguration implies them.
+// Internal keys that users never write. The first records that a KubeletConfiguration was read. The
+// second records that it has an evictionHard, which replaces kubelet's default thresholds.
 inline constexpr const char* kKubeletRead = "(KubeletConfiguration)";
 inline constexpr const char* kKubeletThresholds = "(KubeletConfiguration's evictionHard)";
 
@@ -70,5 +71,9 @@ struct Settings {
 
 // Applies the assignments in order over the defaults, and refuses a result that contradicts itself.
 Settings build_settings(const Assignments& assignments);
+
+// Returns `capacity` with the pods that maxPods and podsPerCore allow, and without
+// ephemeral-storage if localStorageCapacityIsolation is off.
+Capacity adjust_capacity(Capacity capacity, const Settings& settings);
 
 }  // namespace allot::agent

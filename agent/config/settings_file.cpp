@@ -3,11 +3,9 @@
 #include <algorithm>
 
 #include "agent/config/keys.h"
-#include "agent/config/kubelet_keys.h"
 #include "api/values.h"
 #include "lib/errors/error.h"
 #include "lib/text/strings.h"
-#include "lib/yaml/yaml_tree.h"
 
 namespace allot::agent {
 namespace {
@@ -16,17 +14,50 @@ using Type = YamlNode::Type;
 
 constexpr std::string_view kKubeletKind = "KubeletConfiguration";
 
+// The top-level keys of a KubeletConfiguration, past and present. Any other key is a mistake.
+constexpr std::string_view kKubeletKeys =
+    "apiVersion kind metadata address allowedUnsafeSysctls authentication authorization "
+    "cgroupDriver cgroupRoot cgroupsPerQOS clusterDNS clusterDomain "
+    "configMapAndSecretChangeDetectionStrategy containerLogMaxFiles containerLogMaxSize "
+    "containerLogMaxWorkers containerLogMonitorInterval containerRuntimeEndpoint contentType "
+    "cpuCFSQuota cpuCFSQuotaPeriod cpuManagerPolicy cpuManagerPolicyOptions "
+    "cpuManagerReconcilePeriod crashLoopBackOff enableContentionProfiling "
+    "enableControllerAttachDetach enableDebugFlagsHandler enableDebuggingHandlers "
+    "enableProfilingHandler enableServer enableSystemLogHandler enableSystemLogQuery "
+    "enforceNodeAllocatable eventBurst eventRecordQPS evictionHard evictionMaxPodGracePeriod "
+    "evictionMinimumReclaim evictionPressureTransitionPeriod evictionSoft evictionSoftGracePeriod "
+    "failCgroupV1 failSwapOn featureGates fileCheckFrequency hairpinMode healthzBindAddress "
+    "healthzPort httpCheckFrequency imageGCHighThresholdPercent imageGCLowThresholdPercent "
+    "imageMaximumGCAge imageMinimumGCAge imagePullCredentialsVerificationPolicy "
+    "imageServiceEndpoint iptablesDropBit iptablesMasqueradeBit kernelMemcgNotification "
+    "kubeAPIBurst kubeAPIQPS kubeReserved kubeReservedCgroup kubeletCgroups "
+    "localStorageCapacityIsolation logging makeIPTablesUtilChains maxOpenFiles "
+    "maxParallelImagePulls maxPods memoryManagerPolicy memoryReservationPolicy memorySwap "
+    "memoryThrottlingFactor mergeDefaultEvictionSettings nodeLeaseDurationSeconds "
+    "nodeStatusMaxImages nodeStatusReportFrequency nodeStatusUpdateFrequency oomScoreAdj podCIDR "
+    "podLogsDir podPidsLimit podsPerCore port preloadedImagesVerificationAllowlist "
+    "protectKernelDefaults providerID qosReserved readOnlyPort registerNode registerWithTaints "
+    "registryBurst registryPullQPS reservedMemory reservedSystemCPUs resolvConf "
+    "rotateCertificates runOnce runtimeRequestTimeout seccompDefault serializeImagePulls "
+    "serverTLSBootstrap showHiddenMetricsForVersion shutdownGracePeriod "
+    "shutdownGracePeriodByPodPriority shutdownGracePeriodCriticalPods singleProcessOOMKill "
+    "staticPodPath staticPodURL staticPodURLHeader streamingConnectionIdleTimeout syncFrequency "
+    "systemCgroups systemReserved systemReservedCgroup tlsCertFile tlsCipherSuites "
+    "tlsCurvePreferences tlsMinVersion tlsPrivateKeyFile topologyManagerPolicy "
+    "topologyManagerPolicyOptions topologyManagerScope tracing userNamespaces volumePluginDir "
+    "volumeStatsAggPeriod ";
+
 class DocumentReader {
  public:
   DocumentReader(const std::string& file, Assignments& out) : file_(file), out_(out) {}
 
-  void read_own(const YamlNode& document) {
+  void read_allot_document(const YamlNode& document) {
     std::map<std::string_view, const YamlNode*> seen;
     for (const YamlNode& entry : document.children) {
       const Key& key = at_place(place(entry), [&] { return std::cref(find_key(entry.key)); });
-      const auto [first, fresh] =
-          seen.emplace(key.same_as.empty() ? key.name : key.same_as, &entry);
-      if (!fresh) {
+      const auto [first, is_new] =
+          seen.emplace(key.alias_of.empty() ? key.name : key.alias_of, &entry);
+      if (!is_new) {
         throw bad_input("{}: {} is the same setting as {} on line {}; keep one", place(entry),
                         entry.key, first->second->key, first->second->line);
       }
@@ -34,8 +65,9 @@ class DocumentReader {
     }
   }
 
-  void read_kubelet(const YamlNode& document) {
-    // kubelet fills in its default thresholds after the main file and before the drop-ins.
+  void read_kubelet_document(const YamlNode& document) {
+    // kubelet fills in its default thresholds after the main file and before the drop-ins. So only
+    // the first KubeletConfiguration can replace them.
     if (std::ranges::count(out_, kKubeletRead, &Assignment::key) == 0) {
       out_.push_back({kKubeletRead, "", "", place(document)});
       const YamlNode* hard = document.find("evictionHard");
@@ -43,10 +75,19 @@ class DocumentReader {
         out_.push_back({kKubeletThresholds, "", "", place(*hard)});
       }
     }
+    const std::vector<std::string_view> kubelet_keys = split(kKubeletKeys, " ");
     for (const YamlNode& entry : document.children) {
-      if (std::ranges::count(kubelet_keys(), entry.key) == 0) throw not_kubelets(entry);
-      if (std::ranges::count(all_keys(), entry.key, &Key::name) == 0) continue;
-      if (entry.type == Type::kNull) take_back(entry);
+      const bool is_allot_key = std::ranges::count(all_keys(), entry.key, &Key::name) > 0;
+      if (std::ranges::count(kubelet_keys, entry.key) == 0) {
+        if (is_allot_key) {
+          throw bad_input("{}: {} is allot's own key; put it in a file or document of its own",
+                          place(entry), quote(entry.key));
+        }
+        throw bad_input("{}: unknown key {}; {}", place(entry), quote(entry.key),
+                        did_you_mean(entry.key, kubelet_keys));
+      }
+      if (!is_allot_key) continue;
+      if (entry.type == Type::kNull) erase_earlier_values(entry);
       read_value(find_key(entry.key), entry);
     }
   }
@@ -60,17 +101,9 @@ class DocumentReader {
            at_place(place(*merge), [&] { return api::parse_switch(merge->text); });
   }
 
-  Error not_kubelets(const YamlNode& entry) const {
-    if (std::ranges::count(all_keys(), entry.key, &Key::name) > 0) {
-      return bad_input("{}: {} is allot's own key; put it in a file or document of its own",
-                       place(entry), quote(entry.key));
-    }
-    return bad_input("{}: unknown key {}; {}", place(entry), quote(entry.key),
-                     did_you_mean(entry.key, kubelet_keys()));
-  }
-
-  // A kubelet drop-in is a merge patch, in which null deletes what came before.
-  void take_back(const YamlNode& entry) {
+  // A kubelet drop-in is a merge patch, in which null deletes the key's earlier values. Those from
+  // before the first KubeletConfiguration stay.
+  void erase_earlier_values(const YamlNode& entry) {
     const auto first = std::ranges::find(out_, kKubeletRead, &Assignment::key);
     out_.erase(std::remove_if(first, out_.end(),
                               [&](const Assignment& earlier) { return earlier.key == entry.key; }),
@@ -125,16 +158,16 @@ void read_documents(const std::string& text, const std::string& file, Assignment
     }
     const YamlNode* kind = document.find("kind");
     if (kind == nullptr) {
-      reader.read_own(document);
+      reader.read_allot_document(document);
     } else if (kind->text == kKubeletKind) {
-      reader.read_kubelet(document);
+      reader.read_kubelet_document(document);
     } else {
       skipped = kind;
       continue;
     }
     read_any = true;
   }
-  // Passing over a whole file in silence would hide a misspelt kind.
+  // Skipping a whole file silently would hide a misspelt kind.
   if (skipped != nullptr && !read_any) {
     throw bad_input("{}: kind {} holds no settings; write \"kind: {}\", or no kind for allot's own",
                     reader.place(*skipped), quote(skipped->text), kKubeletKind);
@@ -143,7 +176,7 @@ void read_documents(const std::string& text, const std::string& file, Assignment
 
 Assignments read_settings(const YamlNode& map, const std::string& file) {
   Assignments assignments;
-  DocumentReader{file, assignments}.read_own(map);
+  DocumentReader{file, assignments}.read_allot_document(map);
   return assignments;
 }
 

@@ -7,11 +7,12 @@
 
 namespace allot::agent {
 
-// Appends what the documents of one file say. Each is allot's own or a KubeletConfiguration;
-// those of another kind are skipped.
+// Appends the settings in one YAML file to `assignments`. A document without a `kind` holds allot's
+// keys, and a KubeletConfiguration holds kubelet's. Other kinds are skipped, but a file that has
+// only those is refused.
 void read_documents(const std::string& text, const std::string& file, Assignments& assignments);
 
-// What a map of allot's own keys says.
+// Reads a YAML map of allot's keys, such as the settings of a NodeConfig.
 Assignments read_settings(const YamlNode& map, const std::string& file);
 
 }  // namespace allot::agent

@@ -6,43 +6,43 @@
 #include "api/mesos_resources.h"
 #include "lib/event/folder_watch.h"
 #include "lib/files/files.h"
-#include "lib/text/strings.h"
 
 namespace allot::agent {
 namespace {
 
 using namespace std::chrono_literals;
 
-// Bounds what a writer can make the agent do.
+// Limits the work that a program can cause by rewriting the file in a loop.
 constexpr Duration kLeastBetweenReads = 50ms;
 constexpr Duration kCheckEvery = 750ms;
 
-// Opens one name at a time, so that no part of the path can be a symbolic link.
+// Opens a regular file one path component at a time, so that none can be a symbolic link.
 Descriptor open_regular(const std::string& path) {
-  Descriptor place{::open("/", O_PATH | O_CLOEXEC)};
+  Descriptor current{::open("/", O_PATH | O_CLOEXEC)};
   struct stat entry {};
   for (std::size_t at = 0; at < path.size();) {
     const std::size_t end = std::min(path.find('/', at + 1), path.size());
     const std::string name = path.substr(at + 1, end - at - 1);
-    place = Descriptor{::openat(place.get(), name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC)};
-    if (!place || ::fstat(place.get(), &entry) != 0) throw os_failure("cannot open it");
+    current = Descriptor{::openat(current.get(), name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC)};
+    if (!current || ::fstat(current.get(), &entry) != 0) throw os_failure("cannot open it");
     if (S_ISLNK(entry.st_mode)) {
       throw bad_input("{} is a symbolic link; give the real path", path.substr(0, end));
     }
     at = end;
   }
   if (!S_ISREG(entry.st_mode)) throw bad_input("it is not a regular file");
-  Descriptor file{::open(fmt::format("/proc/self/fd/{}", place.get()).c_str(),
+  Descriptor file{::open(fmt::format("/proc/self/fd/{}", current.get()).c_str(),
                          O_RDONLY | O_NONBLOCK | O_CLOEXEC)};
   if (!file) throw os_failure("cannot open it");
   return file;
 }
 
-// Nothing while a writer has the file open.
-std::optional<SourceReading> read_figure(const std::string& path) {
+// Returns nothing while a writer has the file open, since the content may be incomplete.
+std::optional<SourceReading> read_allocatable(const std::string& path) {
   try {
     const Descriptor file = open_regular(path);
-    // The lease also keeps a writer out during the read. Only the owner and root can take one.
+    // A read lease fails if a writer has the file open, and blocks writers during the read. Only
+    // the file's owner and root can get one; anyone else reads without it.
     if (::fcntl(file.get(), F_SETLEASE, F_RDLCK) != 0 && errno == EAGAIN) return std::nullopt;
     return SourceReading{std::nullopt, api::parse_allocatable_file(
                                            read_all(file, "it", api::kLargestAllocatableFile))};
@@ -51,26 +51,27 @@ std::optional<SourceReading> read_figure(const std::string& path) {
   }
 }
 
-// What a path leads to. Empty if it leads nowhere.
-struct Target {
+// Which file a path names, and when that file was last modified. All zeros if there is none.
+struct FileState {
   std::tuple<dev_t, ino_t, mode_t, uid_t> file{};
-  std::pair<time_t, std::int64_t> changed{};
+  std::pair<time_t, std::int64_t> modified_at{};
 
-  bool operator==(const Target& other) const = default;
+  bool operator==(const FileState& other) const = default;
 };
 
-Target target_of(const std::string& path) {
+FileState stat_file(const std::string& path) {
   struct stat entry {};
   if (::lstat(path.c_str(), &entry) != 0) return {};
   return {{entry.st_dev, entry.st_ino, entry.st_mode, entry.st_uid},
           {entry.st_mtim.tv_sec, entry.st_mtim.tv_nsec}};
 }
 
+// Reads the file when inotify reports a change, and polls for the changes that inotify misses.
 class WatchedFile final : public OuterSource {
  public:
-  WatchedFile(EventLoop& loop, std::string path, OnReading hear)
+  WatchedFile(EventLoop& loop, std::string path, OnReading on_reading)
       : path_(std::move(path)),
-        on_reading_(std::move(hear)),
+        on_reading_(std::move(on_reading)),
         next_read_(loop,
                    [this, &loop] {
                      read_at_ = loop.now();
@@ -101,25 +102,30 @@ class WatchedFile final : public OuterSource {
   }
 
  private:
-  // Both run on the reader, since the path may lead to a filesystem that hangs.
+  // `read` and `check` run on the reader thread, since the path may be on a filesystem that hangs.
   void read() {
-    read_ = target_of(path_);
-    // A file that is mounted into a container tells only of itself.
-    watched_ = changes_.add(parent_of(path_));
-    if (S_ISREG(std::get<2>(read_->file))) watched_ = changes_.add(path_) || watched_;
-    if (const auto reading = read_figure(path_)) {
+    last_read_ = stat_file(path_);
+    // The file is watched as well as its folder, because a file that is bind-mounted into a
+    // container raises no events on the folder.
+    has_watch_ = changes_.add(parent_of(path_));
+    if (S_ISREG(std::get<2>(last_read_->file))) has_watch_ = changes_.add(path_) || has_watch_;
+    if (const auto reading = read_allocatable(path_)) {
       guard_.post([this, reading] {
-        if (on_reading_) on_reading_(reading->error, reading->figure);
+        if (on_reading_) on_reading_(*reading);
       });
     } else {
-      read_.reset();
+      last_read_.reset();
     }
   }
-  // No event tells of a folder on the way that is made or moved, or of a change of mode.
+  // inotify does not report a change of mode, or a parent folder that is created or moved. This
+  // notices those, and reads the file once it has stayed the same for two checks. Without a working
+  // watch, it goes by the modification time too.
   void check() {
-    const Target now = target_of(path_);
-    const bool at_rest = std::exchange(checked_, now) == now;
-    if (!read_ || (at_rest && (watched_ ? now.file != read_->file : now != *read_))) read();
+    const FileState now = stat_file(path_);
+    const bool is_stable = std::exchange(last_checked_, now) == now;
+    if (!last_read_ ||
+        (is_stable && (has_watch_ ? now.file != last_read_->file : now != *last_read_)))
+      read();
   }
 
   std::string path_;
@@ -129,17 +135,18 @@ class WatchedFile final : public OuterSource {
   Timer next_check_;
   FolderWatch changes_;
   CallbackGuard guard_;
-  // The reader's own.
-  std::optional<Target> read_;
-  Target checked_;
-  bool watched_ = false;
+  // Only the reader thread uses these three. The first is empty while a read is still owed.
+  std::optional<FileState> last_read_;
+  FileState last_checked_;
+  bool has_watch_ = false;
   BackgroundThread reader_;
 };
 
 }  // namespace
 
-std::unique_ptr<OuterSource> watch_file(EventLoop& loop, const std::string& path, OnReading hear) {
-  return std::make_unique<WatchedFile>(loop, path, std::move(hear));
+std::unique_ptr<OuterSource> watch_file(EventLoop& loop, const std::string& path,
+                                        OnReading on_reading) {
+  return std::make_unique<WatchedFile>(loop, path, std::move(on_reading));
 }
 
 }  // namespace allot::agent

@@ -106,7 +106,7 @@ Enforcer::Enforcer(EventLoop& loop, const Host& host, systemd::ServiceManager& s
   for (const auto& [cgroup, limits] : can_enforce_ ? boot_limits_.load() : SliceLimits{}) {
     for (const auto& [property, limit] : limits) {
       PropertyRecord& record = checkpoint_.units()[cgroup].records[property];
-      if (!std::exchange(record.managed, true)) record.accounted = limit;
+      if (!std::exchange(record.managed, true)) record.known_runtime = limit;
     }
   }
 }
@@ -242,7 +242,7 @@ void Enforcer::set_properties(const std::string& cgroup, const Limits& changes, 
   for (const auto& [property, limit] : changes) {
     PropertyRecord& record = unit.records[property];
     if (record.pending && unit.files.runtime.contains(property))
-      record.accounted = unit.files.runtime.at(property);
+      record.known_runtime = unit.files.runtime.at(property);
     record.pending = limit;
   }
   // A tripwire is lifted even if that save fails, as it does when the run directory is full.
@@ -254,7 +254,7 @@ void Enforcer::set_properties(const std::string& cgroup, const Limits& changes, 
   const auto confirm = [this, cgroup, changes, then](const Outcome& error) {
     for (const auto& [property, limit] : error ? Limits{} : changes) {
       PropertyRecord& record = checkpoint_.units()[cgroup].records[property];
-      record.accounted = std::exchange(record.pending, std::nullopt);
+      record.known_runtime = std::exchange(record.pending, std::nullopt);
       record.has_drop_in = true;
     }
     checkpoint_.save();
@@ -269,7 +269,7 @@ void Enforcer::restore(const std::string& cgroup) {
   PropertyRecord& max = unit.records[Property::kMemoryMax];
   const Amount earlier_max = prior_limit(Property::kMemoryMax, max).amount;
   if (max.managed && !earlier_max.is_unlimited() && earlier_max < unreclaimable(machine_, cgroup)) {
-    max.foreign = value_or_unset(unit.kernel, Property::kMemoryMax);
+    max.admin_value = value_or_unset(unit.kernel, Property::kMemoryMax);
     log(Severity::kWarning,
         fmt::format("{} uses more than your own MemoryMax, which would kill; its present limit "
                     "stays until you set another, or reboot",
@@ -290,7 +290,7 @@ void Enforcer::restore(const std::string& cgroup) {
 
 void Enforcer::remove_drop_ins(const std::string& cgroup) {
   for (const auto& [property, record] : checkpoint_.units()[cgroup].records) {
-    if (!record.managed || record.foreign) continue;
+    if (!record.managed || record.admin_value) continue;
     const std::string drop_in =
         systemd::runtime_drop_in(machine_.path(""), unit_of(cgroup), property);
     remove_if_present(drop_in);

@@ -1,9 +1,7 @@
 #include "agent/enforcement/property_checkpoint.h"
 
 #include "agent/state/state_file.h"
-#include "api/fields.h"
-#include "api/state.pb.h"
-#include "lib/errors/error.h"
+#include "api/json.h"
 #include "lib/files/files.h"
 
 namespace allot::agent {
@@ -41,11 +39,11 @@ void to_entry(Property property, const PropertyRecord& record,
               api::StoredCheckpoint::Entry& entry) {
   entry.set_property(property_info(property).name);
   entry.set_held(record.managed);
-  if (record.accounted) entry.set_accounted(format_limit(property, *record.accounted));
+  if (record.known_runtime) entry.set_accounted(format_limit(property, *record.known_runtime));
   if (record.pending) entry.set_pending(format_limit(property, *record.pending));
-  if (record.foreign) entry.set_foreign(format_limit(property, *record.foreign));
+  if (record.admin_value) entry.set_foreign(format_limit(property, *record.admin_value));
   if (record.configured) entry.set_configured(format_limit(property, *record.configured));
-  entry.set_foreign_is_direct(record.foreign_is_direct);
+  entry.set_foreign_is_direct(record.admin_wrote_cgroup);
   entry.set_has_drop_in(record.has_drop_in);
 }
 
@@ -57,8 +55,9 @@ bool UnitState::is_managed() const {
 
 Limit UnitState::administrator_limit(Property property) const {
   const auto record = records.find(property);
-  return record == records.end() ? unset(property)
-                                 : administrator_limit_in(property, record->second);
+  if (record == records.end()) return unset(property);
+  return stricter(property, record->second.configured.value_or(unset(property)),
+                  record->second.admin_value.value_or(unset(property)));
 }
 
 PropertyCheckpoint::PropertyCheckpoint(cgroups::Machine machine, const std::string& run_dir)
@@ -70,14 +69,14 @@ PropertyCheckpoint::PropertyCheckpoint(cgroups::Machine machine, const std::stri
       units_[entry.cgroup()].records[*property] = from_entry(*property, entry);
     }
   }
-  for (const auto& [cgroup, line] : stored.memory_lines())
-    units_[cgroup].eviction_limit = Amount{line};
+  for (const auto& [cgroup, limit] : stored.memory_lines())
+    units_[cgroup].eviction_limit = Amount{limit};
 }
 
 UnitState& PropertyCheckpoint::inspect(const std::string& cgroup) {
   UnitState& unit = units_[cgroup];
-  // The kernel first: systemd writes a drop-in before it applies it, so in this order a new value
-  // is never seen without its file.
+  // The cgroup is read before the unit files. systemd writes a drop-in before it applies it, so in
+  // this order a new value is never seen without its file and mistaken for a direct write.
   const cgroups::Cgroup folder = machine_.cgroup(cgroup);
   unit.exists = folder.exists();
   unit.kernel.clear();
@@ -126,27 +125,25 @@ void PropertyCheckpoint::add_caps(const std::string& cgroup, Capacity& capacity)
 }
 
 void PropertyCheckpoint::save() {
-  decltype(saved_) current;
-  for (const auto& [cgroup, unit] : units_) {
-    if (unit.is_managed()) current[cgroup] = {unit.records, unit.eviction_limit};
-  }
-  if (current == saved_ && !current.empty()) return;
   api::StoredCheckpoint stored;
-  for (const auto& [cgroup, kept] : current) {
-    if (kept.second) (*stored.mutable_memory_lines())[cgroup] = kept.second->count();
-    for (const auto& [property, record] : kept.first) {
+  for (const auto& [cgroup, unit] : units_) {
+    if (!unit.is_managed()) continue;
+    if (unit.eviction_limit)
+      (*stored.mutable_memory_lines())[cgroup] = unit.eviction_limit->count();
+    for (const auto& [property, record] : unit.records) {
       if (record == PropertyRecord{}) continue;
       api::StoredCheckpoint::Entry& entry = *stored.add_entries();
       entry.set_cgroup(cgroup);
       to_entry(property, record, entry);
     }
   }
-  if (current.empty()) {
+  std::string bytes = api::canonical_bytes(stored);
+  if (stored.entries().empty()) {
     remove_if_present(path_);
-  } else {
+  } else if (bytes != saved_bytes_) {
     replace_file(path_, state_text(stored), Survives::kCrash);
   }
-  saved_ = std::move(current);
+  saved_bytes_ = std::move(bytes);
 }
 
 }  // namespace allot::agent

@@ -7,45 +7,47 @@
 
 namespace allot::agent {
 
-// One unit, as last seen.
+// What is known of one systemd unit, as of its last inspection.
 struct UnitState {
   std::map<Property, PropertyRecord> records;
-  std::optional<Amount> eviction_limit;  // where the tripwire is, or would be if it were set
-  // The rest is not stored.
+  std::optional<Amount> eviction_limit;  // the value for the tripwire, even while it is lifted
+  // The members from here on are read from the machine, and are not stored in the checkpoint.
   bool exists = false;
   Limits kernel;
   systemd::UnitFiles files;
   cgroups::MemoryUse memory;  // up to date only while its limits are being lowered
 
+  // Whether allot has set any property of the unit.
   bool is_managed() const;
+  // The strictest value that the administrator has set, or the unset value if there is none.
   Limit administrator_limit(Property property) const;
 };
 
 // By the unit's cgroup.
 using Units = std::map<std::string, UnitState>;
 
-// What allot and the administrator have each set, by the unit's cgroup. It is kept in the run
-// directory, so it outlives allotd and ends with the boot, as runtime properties do.
+// Records which unit properties allot has set and which the administrator has. It is stored as
+// ledger.json in the run directory, so it survives a restart of allotd and ends at a reboot, just
+// as runtime properties do.
 class PropertyCheckpoint {
  public:
   PropertyCheckpoint(cgroups::Machine machine, const std::string& run_dir);
 
-  // Reads the unit's files and cgroup afresh.
+  // Reads the unit's files and cgroup again, and updates its records.
   UnitState& inspect(const std::string& cgroup);
   Units& units() { return units_; }
 
   // Inspects a slice and its parents, and adds the administrator's limits on them to `capacity`.
   void add_caps(const std::string& cgroup, Capacity& capacity);
 
-  // Writes the ledger if it has changed.
+  // Writes the checkpoint if it has changed, or removes the file if allot manages no unit.
   void save();
 
  private:
   cgroups::Machine machine_;
   std::string path_;
   Units units_;
-  std::map<std::string, std::pair<std::map<Property, PropertyRecord>, std::optional<Amount>>>
-      saved_;
+  std::string saved_bytes_;  // the checkpoint as last written, serialized
 };
 
 }  // namespace allot::agent

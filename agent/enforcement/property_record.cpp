@@ -8,70 +8,69 @@ namespace {
 
 constexpr Amount kDefaultCpuWeight{100};
 
-bool is_stricter(Property property, const Limit& limit, const Limit& than) {
-  return !equivalent(property, stricter(property, than, limit), than);
+bool is_stricter(Property property, const Limit& limit, const Limit& other) {
+  return !equivalent(property, stricter(property, other, limit), other);
 }
 
-bool is_among(Property property, const Limit& limit,
-              std::initializer_list<std::optional<Limit>> known) {
+bool is_any_of(Property property, const Limit& limit,
+               std::initializer_list<std::optional<Limit>> known) {
   return std::ranges::any_of(known, [&](const std::optional<Limit>& other) {
     return other && equivalent(property, limit, *other);
   });
 }
 
-void note_runtime(Property property, const std::optional<Limit>& runtime, PropertyRecord& record) {
+void update_from_drop_in(Property property, const std::optional<Limit>& runtime,
+                         PropertyRecord& record) {
   if (!runtime) {
-    // `systemctl revert` took the drop-in away, and with it whatever it said.
-    if (record.has_drop_in) record.foreign.reset();
-  } else if (!is_among(property, *runtime, {record.accounted, record.pending})) {
-    // A looser value is drift, unless it was there first or replaces one of the administrator's.
-    const bool theirs = !record.managed || !record.accounted || record.foreign ||
-                        is_stricter(property, *runtime, *record.accounted);
-    record.foreign = theirs && *runtime != unset(property) ? runtime : std::nullopt;
-    record.foreign_is_direct = false;
-    record.accounted = runtime;
+    // The drop-in was removed, as by `systemctl revert`, and the administrator's value with it.
+    if (record.has_drop_in) record.admin_value.reset();
+  } else if (!is_any_of(property, *runtime, {record.known_runtime, record.pending})) {
+    // Someone else wrote this value. It is the administrator's if it is stricter than allot's, was
+    // there before allot's, or replaces an earlier value of theirs. Otherwise it is drift.
+    const bool is_admin_value = !record.managed || !record.known_runtime || record.admin_value ||
+                                is_stricter(property, *runtime, *record.known_runtime);
+    record.admin_value = is_admin_value && *runtime != unset(property) ? runtime : std::nullopt;
+    record.admin_wrote_cgroup = false;
+    record.known_runtime = runtime;
   }
   record.has_drop_in = runtime.has_value();
 }
 
-void note_kernel(Property property, const ObservedValue& seen, PropertyRecord& record) {
+void update_from_kernel(Property property, const ObservedValue& seen, PropertyRecord& record) {
   if (!seen.kernel) return;
   const Limit& kernel = *seen.kernel;
   // `systemctl set-property` without --runtime supersedes an earlier one with it.
   if (seen.configured && seen.configured != record.configured && record.managed &&
       equivalent(property, kernel, as_in_kernel(property, *seen.configured))) {
-    record.foreign.reset();
+    record.admin_value.reset();
   }
-  if (is_among(property, kernel,
-               {record.accounted, record.pending, record.foreign, record.configured,
-                seen.configured, seen.boot})) {
+  if (is_any_of(property, kernel,
+                {record.known_runtime, record.pending, record.admin_value, record.configured,
+                 seen.configured, seen.boot})) {
     return;
   }
-  const Limit expected = record.accounted.value_or(seen.configured.value_or(unset(property)));
+  // No file explains the kernel's value, so it was written directly to the cgroup. It is the
+  // administrator's only if it is stricter than expected.
+  const Limit expected = record.known_runtime.value_or(seen.configured.value_or(unset(property)));
   if (kernel != as_in_kernel(property, unset(property)) &&
       is_stricter(property, kernel, expected)) {
-    record.foreign = kernel;
-    record.foreign_is_direct = true;
-  } else if (record.foreign_is_direct) {
-    record.foreign.reset();
+    record.admin_value = kernel;
+    record.admin_wrote_cgroup = true;
+  } else if (record.admin_wrote_cgroup) {
+    record.admin_value.reset();
   }
 }
 
 }  // namespace
 
 void update_record(Property property, const ObservedValue& seen, PropertyRecord& record) {
-  note_runtime(property, seen.runtime, record);
-  note_kernel(property, seen, record);
+  update_from_drop_in(property, seen.runtime, record);
+  update_from_kernel(property, seen, record);
   record.configured = seen.configured;
 }
 
-Limit administrator_limit_in(Property property, const PropertyRecord& record) {
-  return stricter(property, record.configured.value_or(unset(property)),
-                  record.foreign.value_or(unset(property)));
-}
-
 Limit prior_limit(Property property, const PropertyRecord& record) {
-  return record.foreign.value_or(record.configured.value_or(unset(property)));
+  return record.admin_value.value_or(record.configured.value_or(unset(property)));
 }
 
 Limit as_in_kernel(Property property, const Limit& limit) {

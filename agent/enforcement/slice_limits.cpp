@@ -8,34 +8,27 @@ namespace {
 
 constexpr Amount kLightestWeight{1};
 constexpr Amount kHeaviestWeight{10'000};
-// systemd 252 keeps a quota in whole percents across a daemon-reload.
+// systemd 252 rounds CPUQuota to a whole percent at a daemon-reload.
 constexpr Amount kQuotaStep = 10_mcpu;
 
 std::string top_level(const std::string& cgroup) { return cgroup.substr(0, cgroup.find('/', 1)); }
 
-// Whether memory has room between allocatable and the limit, in which to evict.
-bool has_tripwire(const Settings& settings, const Allocation& allocation) {
-  const auto memory = allocation.shares.find(kMemory);
-  return !settings.eviction.dry_run && memory != allocation.shares.end() &&
-         memory->second.allocatable.value < memory->second.limit;
-}
-
-class Planner {
+class GoalBuilder {
  public:
-  Planner(const Settings& settings, const Allocation& allocation, Amount system_weight)
+  GoalBuilder(const Settings& settings, const Allocation& allocation, Amount system_weight)
       : settings_(settings), allocation_(allocation), system_weight_(system_weight) {}
 
-  SliceLimits plan() && {
-    const auto& enforced = settings_.enforce.value;
-    if (enforced.empty()) return {};
+  SliceLimits build() && {
+    if (enforced_.empty()) return {};
     const Share& cpu = share(kCpu);
     system_cpu_ = cpu.capacity.value - cpu.limit;
-    const std::string& runtime = settings_.kube_reserved_cgroup.value;
-    if (weighs("kube-reserved", runtime)) system_cpu_ = system_cpu_ - cpu.deducted(kReserved);
+    const std::string& kube_cgroup = settings_.kube_reserved_cgroup.value;
+    if (gets_cpu_weight("kube-reserved", kube_cgroup))
+      system_cpu_ = system_cpu_ - cpu.deducted(kReserved);
 
-    if (enforced.contains("pods")) plan_workloads();
-    plan_reserved("system-reserved", settings_.system_reserved_cgroup.value, kSystemReserved);
-    plan_reserved("kube-reserved", runtime, kReserved);
+    if (enforced_.contains("pods")) add_workload_limits();
+    add_reserved_limits("system-reserved", settings_.system_reserved_cgroup.value, kSystemReserved);
+    add_reserved_limits("kube-reserved", kube_cgroup, kReserved);
     const Share& memory = share(kMemory);
     limits_[kSystemCgroup][Property::kMemoryMin] = {
         std::max(memory.deducted(kSystemReserved) + memory.deducted(kReserved), kAgentMemoryMin)};
@@ -49,29 +42,33 @@ class Planner {
     return found == allocation_.shares.end() ? absent : found->second;
   }
 
-  // Weights compare only among siblings, and system.slice keeps its own.
-  bool weighs(const std::string& value, const std::string& cgroup) const {
-    const auto& enforced = settings_.enforce.value;
-    return (enforced.contains(value) || enforced.contains(value + "-compressible")) &&
+  // Whether the cgroup of a reservation gets a CPU weight. Weights compare only among siblings, so
+  // it must be a sibling of system.slice.
+  bool gets_cpu_weight(const std::string& value, const std::string& cgroup) const {
+    return (enforced_.contains(value) || enforced_.contains(value + "-compressible")) &&
            cgroup == top_level(cgroup) && cgroup != kSystemCgroup;
   }
 
-  // With no CPU set aside there is no line to draw, and the heaviest weight would starve sshd.
-  void weigh(const std::string& cgroup, Amount cpu) {
+  // Gives the cgroup a weight that is to system.slice's as `cpu` is to the system's reserved CPU.
+  // If no CPU is reserved there is no such ratio, and the heaviest weight would starve sshd.
+  void set_cpu_weight(const std::string& cgroup, Amount cpu) {
     if (system_cpu_.is_zero() || cpu.is_zero()) return;
     limits_[cgroup][Property::kCpuWeight] = {std::clamp(
         system_weight_.scaled(cpu.count(), system_cpu_.count()), kLightestWeight, kHeaviestWeight)};
   }
 
-  // A figure of zero only closes admission, so it sets no quota and no task limit.
-  void plan_workloads() {
+  // Zero allocatable cpu or pid only stops admission. It sets no CPUQuota or TasksMax, which would
+  // stall the workloads that are running.
+  void add_workload_limits() {
     const std::string cgroup = systemd::slice_cgroup(settings_.workload_slice.value);
     Limits& slice = limits_[cgroup];
+    const Share& memory = share(kMemory);
     if (allocation_.shares.contains(kMemory)) {
-      slice[Property::kMemoryMax] = {std::max(share(kMemory).limit, kLeastMemory)};
+      slice[Property::kMemoryMax] = {std::max(memory.limit, kLeastMemory)};
     }
-    if (has_tripwire(settings_, allocation_)) {
-      slice[Property::kMemoryHigh] = {std::max(share(kMemory).allocatable.value, kLeastMemory)};
+    // The tripwire needs a gap between allocatable and MemoryMax, in which allot has time to evict.
+    if (!settings_.eviction.dry_run && memory.allocatable.value < memory.limit) {
+      slice[Property::kMemoryHigh] = {std::max(memory.allocatable.value, kLeastMemory)};
     }
     if (settings_.workload_swap || settings_.workload_slice.value == kDefaultSlice) {
       slice[Property::kMemorySwapMax] = {settings_.workload_swap.value_or(Amount{})};
@@ -84,15 +81,15 @@ class Planner {
     if (!allocation_.workload_cpus.empty()) {
       slice[Property::kAllowedCpus] = {.cpus = allocation_.workload_cpus};
     }
-    weigh(top_level(cgroup), cpu.limit);
+    set_cpu_weight(top_level(cgroup), cpu.limit);
   }
 
-  void plan_reserved(const std::string& value, const std::string& cgroup, const char* deduction) {
-    const auto& enforced = settings_.enforce.value;
-    if (!enforced.contains(value) && !enforced.contains(value + "-compressible")) return;
+  void add_reserved_limits(const std::string& value, const std::string& cgroup,
+                           const char* deduction) {
+    if (!enforced_.contains(value) && !enforced_.contains(value + "-compressible")) return;
     Limits& unit = limits_[cgroup];
-    if (weighs(value, cgroup)) weigh(cgroup, share(kCpu).deducted(deduction));
-    if (!enforced.contains(value)) return;
+    if (gets_cpu_weight(value, cgroup)) set_cpu_weight(cgroup, share(kCpu).deducted(deduction));
+    if (!enforced_.contains(value)) return;
     for (const auto& [name, property] :
          {std::pair{kMemory, Property::kMemoryMax}, std::pair{kPid, Property::kTasksMax}}) {
       const Amount ceiling = share(name).deducted(deduction);
@@ -103,8 +100,9 @@ class Planner {
 
   const Settings& settings_;
   const Allocation& allocation_;
+  const std::set<std::string>& enforced_ = settings_.enforce.value;
   Amount system_weight_;
-  Amount system_cpu_;  // what system.slice's weight stands for
+  Amount system_cpu_;  // the reserved CPU that system.slice's weight corresponds to
   SliceLimits limits_;
 };
 
@@ -112,7 +110,7 @@ class Planner {
 
 SliceLimits goal_limits(const Settings& settings, const Allocation& allocation,
                         Amount system_weight) {
-  return Planner{settings, allocation, system_weight}.plan();
+  return GoalBuilder{settings, allocation, system_weight}.build();
 }
 
 }  // namespace allot::agent

@@ -5,7 +5,6 @@
 
 #include "agent/config/settings.h"
 #include "agent/workloads/workload.h"
-#include "resources/allocation.h"
 
 namespace allot::agent {
 
@@ -17,8 +16,9 @@ inline constexpr Amount kAgentMemoryMin = 32_MiB;
 // Properties by the unit's cgroup.
 using SliceLimits = std::map<std::string, Limits>;
 
-// The properties that hold workloads to an allocation, once they fit within it.
-// `system_weight` is system.slice's CPU weight, which stays as it is.
+// The unit properties that enforce an allocation. They are the goal: while the workloads use more,
+// plan_enforcement lowers the limits towards it in steps. `system_weight` is system.slice's CPU
+// weight, which allot leaves alone and scales the other weights to.
 SliceLimits goal_limits(const Settings& settings, const Allocation& allocation,
                         Amount system_weight);
 

@@ -6,16 +6,17 @@ namespace allot::agent {
 namespace {
 
 constexpr std::size_t kMostEvents = 200;
-// A shortage that comes and goes must not push the evictions out.
+// Other events have a lower limit, so that a recurring shortage cannot push the evictions out of
+// the log.
 constexpr int kMostOtherEvents = 50;
+// How many candidates an event lists.
+constexpr std::size_t kLongestRanking = 8;
 
-api::Event unpack(const std::string& bytes) {
+api::Event parse_event(const std::string& bytes) {
   api::Event event;
   event.ParseFromString(bytes);
   return event;
 }
-
-constexpr std::size_t kLongestRanking = 8;
 
 std::string describe_victim(const Candidate& victim, const std::string& resource) {
   const auto show = [&](Amount amount) { return format_rounded(resource, amount); };
@@ -59,7 +60,7 @@ EventLog::EventLog(BackgroundThread& disk, const std::string& state_dir)
     : disk_(disk), path_(state_dir + "/events.json") {
   api::PackedEvents stored;
   load_state(path_, stored);
-  for (const std::string& bytes : stored.events()) keep(unpack(bytes));
+  for (const std::string& bytes : stored.events()) append(parse_event(bytes));
 }
 
 void EventLog::add(const api::Event& event) {
@@ -72,11 +73,11 @@ void EventLog::add(const api::Event& event) {
        {"ALLOT_SIGNAL", event.signal()}});
   if (event.type() == api::kEvicted) ++evictions_[event.signal()];
 
-  keep(event);
+  append(event);
   save_state(disk_, path_, std::make_shared<api::PackedEvents>(packed()));
 }
 
-void EventLog::keep(const api::Event& event) {
+void EventLog::append(const api::Event& event) {
   events_.push_back({event.type() == api::kEvicted, event.token(), event.SerializeAsString()});
   if (std::ranges::count(events_, false, &Entry::is_eviction) > kMostOtherEvents) {
     events_.erase(std::ranges::find(events_, false, &Entry::is_eviction));
@@ -92,7 +93,7 @@ api::PackedEvents EventLog::packed() const {
 
 std::optional<std::string> EventLog::eviction_of(const std::string& token) const {
   for (const Entry& entry : events_) {
-    if (entry.is_eviction && entry.token == token) return unpack(entry.bytes).message();
+    if (entry.is_eviction && entry.token == token) return parse_event(entry.bytes).message();
   }
   return std::nullopt;
 }

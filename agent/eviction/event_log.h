@@ -14,11 +14,11 @@ class EventLog {
   EventLog(BackgroundThread& disk, const std::string& state_dir);
 
   void add(const api::Event& event);
-  // It reads as an EventList.
+  // The events, oldest first. The message has the same wire format as an EventList.
   api::PackedEvents packed() const;
   // Why the workload that was started with this token was evicted, if it was.
   std::optional<std::string> eviction_of(const std::string& token) const;
-  // Since the agent started, by signal.
+  // The number of evictions since the agent started, by signal.
   const std::map<std::string, std::uint32_t>& evictions() const { return evictions_; }
 
  private:
@@ -27,7 +27,7 @@ class EventLog {
     std::string token;
     std::string bytes;
   };
-  void keep(const api::Event& event);
+  void append(const api::Event& event);
 
   BackgroundThread& disk_;
   std::string path_;

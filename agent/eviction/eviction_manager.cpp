@@ -81,7 +81,7 @@ void EvictionManager::sample_then(Scan scan, const std::function<void(bool)>& th
     const Amount resolution = policy_.resolution(kMemory);
     const bool is_outdated = stats_.is_scan_outdated(sample, resolution);
     const bool may_scan = stats_.until_next_scan() == Duration{} ||
-                          interval_.is_closing_in(sample, policy_.sampled_memory_peak());
+                          interval_.is_nearing_limit(sample, policy_.sampled_memory_peak());
     const bool scans = stats_.target().scans && (scan == Scan::kNow || (is_outdated && may_scan));
     owes_scan_ = is_outdated;
     observe(sample, scans);

@@ -6,24 +6,28 @@
 namespace allot::agent {
 namespace {
 
-// Growth also fades with time, so that a start long ago is not held against a workload.
+// Scores also decay with time, so that growth at a start long ago does not count against a
+// workload.
 constexpr std::chrono::duration<double> kHalfLife = std::chrono::minutes{2};
-// A smaller part of the resolution is the noise of any running program.
-constexpr double kLeastShare = 1.0 / 16;
-// Machine-wide figures are estimates, and noisier than a cgroup's.
-constexpr double kBlameResolutions = 4;
+// A score below this fraction of the resolution is the noise of any running program.
+constexpr double kNoiseFraction = 1.0 / 16;
+// GrowthCause averages over this many resolutions, because machine-wide readings are estimates and
+// noisier than a cgroup's.
+constexpr double kCauseResolutions = 4;
 
-double real(Amount amount) { return static_cast<double>(amount.count()); }
+double to_double(Amount amount) { return static_cast<double>(amount.count()); }
 
-// A score becomes score * old + growth * fresh, which never passes the resolution.
-struct Fade {
-  double old;
-  double fresh;
+// Each update computes score * old_weight + growth * growth_weight. This is an exponential moving
+// average over units of growth instead of time, so a score never exceeds the resolution.
+struct DecayWeights {
+  double old_weight;
+  double growth_weight;
 };
 
-Fade fade(double moved, double resolution, Duration elapsed) {
-  const double kept = std::exp(-moved / resolution);
-  return {kept * std::exp2(-elapsed / kHalfLife), moved > 0 ? resolution * (1 - kept) / moved : 0};
+DecayWeights decay_weights(double change, double resolution, Duration elapsed) {
+  const double kept = std::exp(-change / resolution);
+  return {kept * std::exp2(-elapsed / kHalfLife),
+          change > 0 ? resolution * (1 - kept) / change : 0};
 }
 
 }  // namespace
@@ -56,16 +60,17 @@ Amount GrowthTracker::observe(const std::vector<Workload>& workloads, Amount res
     rises.emplace_back(&history, rise);
     total += rise;
     history.sampled.record(usage->second, now);
-    const Amount high_water = resource_ == kMemory ? workload.memory_peak : Amount{};
-    if (std::exchange(history.high_water, high_water) < high_water) {
-      history.spikes.record(high_water - workload.memory_cache, now);
+    const Amount kernel_peak = resource_ == kMemory ? workload.memory_peak : Amount{};
+    if (std::exchange(history.kernel_peak, kernel_peak) < kernel_peak) {
+      history.with_spikes.record(kernel_peak - workload.memory_cache, now);
     }
-    history.spikes.record(usage->second, now);
+    history.with_spikes.record(usage->second, now);
   }
-  const auto [old, fresh] = fade(real(total), real(resolution), now - last_.value_or(now));
+  const auto [old_weight, growth_weight] =
+      decay_weights(to_double(total), to_double(resolution), now - last_.value_or(now));
   top_score_ = 0;
   for (const auto& [history, rise] : rises) {
-    history->score = history->score * old + real(rise) * fresh;
+    history->score = history->score * old_weight + to_double(rise) * growth_weight;
     top_score_ = std::max(top_score_, history->score);
   }
   histories_ = std::move(next);
@@ -75,7 +80,7 @@ Amount GrowthTracker::observe(const std::vector<Workload>& workloads, Amount res
 }
 
 Amount GrowthTracker::score(std::uint64_t id, bool growth_is_cause) const {
-  const double noise = real(resolution_) * kLeastShare;
+  const double noise = to_double(resolution_) * kNoiseFraction;
   const double least = growth_is_cause ? std::min(noise, top_score_ / 2) : noise;
   const auto found = histories_.find(id);
   if (found == histories_.end() || found->second.score < least) return {};
@@ -90,17 +95,18 @@ Amount GrowthTracker::sampled_peaks() const {
 
 Amount GrowthTracker::peaks() const {
   Amount total;
-  for (const auto& [id, history] : histories_) total += history.spikes.peak();
+  for (const auto& [id, history] : histories_) total += history.with_spikes.peak();
   return total;
 }
 
 void GrowthCause::observe(Amount workloads_grew, Amount outside, Amount resolution, Instant now) {
-  const double change = real(outside) - real(level_.value_or(outside));
-  const auto [old, fresh] = fade(real(workloads_grew) + std::abs(change),
-                                 real(resolution) * kBlameResolutions, now - last_);
-  inside_ = inside_ * old + real(workloads_grew) * fresh;
-  outside_ = outside_ * old + change * fresh;
-  level_ = outside;
+  const double change = to_double(outside) - to_double(outside_usage_.value_or(outside));
+  const auto [old_weight, growth_weight] =
+      decay_weights(to_double(workloads_grew) + std::abs(change),
+                    to_double(resolution) * kCauseResolutions, now - last_);
+  workload_score_ = workload_score_ * old_weight + to_double(workloads_grew) * growth_weight;
+  outside_score_ = outside_score_ * old_weight + change * growth_weight;
+  outside_usage_ = outside;
   last_ = now;
 }
 

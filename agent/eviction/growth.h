@@ -7,14 +7,18 @@
 #include "agent/workloads/workload.h"
 #include "lib/text/duration.h"
 
-// Who made the most recent growth of one resource.
+// Works out which workloads caused the most recent growth in the usage of a resource.
 //
-// "Recent" is measured in growth more than in time: each score fades as others grow, so it tells
-// whose were the last `resolution` bytes, whether those took a millisecond or an hour. And only a
-// workload's new highs count, so one that merely cycles is not growing.
+// A workload grows when its usage exceeds its own peak of the last ten minutes, so one that only
+// goes up and down is not growing. Its score is roughly its part of the last `resolution` units of
+// growth on the node, whether those took a millisecond or an hour. To that end, all scores decay
+// whenever any workload grows.
+//
+// For example, with a resolution of 40Mi: A grows by 1Gi, and scores 40Mi. Then B grows by 80Mi. B
+// now scores 35Mi and A only 5Mi, although A is far larger.
 namespace allot::agent {
 
-// The highest value of the last ten minutes.
+// Tracks the highest value of the last ten minutes.
 class PeakWindow {
  public:
   // The previous value is taken to have lasted until `now`.
@@ -34,25 +38,28 @@ class GrowthTracker {
  public:
   explicit GrowthTracker(std::string resource) : resource_(std::move(resource)) {}
 
-  // Returns how much the workloads grew together. What is there at the first look has not grown.
+  // Updates the scores, and returns how much the workloads have grown together since the last call.
+  // The first call returns zero.
   Amount observe(const std::vector<Workload>& workloads, Amount resolution, Instant now);
 
-  // Before the first look: lets that one tell who grew while no agent was watching.
+  // Call this before the first `observe`, which then scores the growth that happened while no agent
+  // was running. Otherwise all scores start at zero.
   void restore_usage(EarlierUsage earlier) { earlier_ = std::move(earlier); }
-  // Zero unless the workload is growing. Where growth is known to be the cause, however slow, the
-  // fastest counts as growing.
+  // The workload's score, or zero if that is small enough to be noise. If growth is known to have
+  // caused the shortage, scores of at least half the highest count however small they are, so that
+  // a very slow leak is still found.
   Amount score(std::uint64_t id, bool growth_is_cause) const;
 
-  // Sums of the ten-minute peaks of the workloads last observed: as sampled, and with the spikes
-  // between samples that the kernel's high-water mark gives away.
+  // The sum of the ten-minute peaks of the workloads last observed. `sampled_peaks` counts only
+  // what the samples saw. `peaks` also counts spikes between samples, which memory.peak reveals.
   Amount sampled_peaks() const;
   Amount peaks() const;
 
  private:
   struct History {
     PeakWindow sampled;
-    PeakWindow spikes;
-    Amount high_water;
+    PeakWindow with_spikes;
+    Amount kernel_peak;  // memory.peak at the last sample
     double score = 0;
   };
 
@@ -64,17 +71,18 @@ class GrowthTracker {
   std::optional<EarlierUsage> earlier_;
 };
 
-// Whether the workloads or something else made the most recent growth.
+// Tells whether the workloads or the rest of the machine caused the most recent growth. Each side
+// has one score, which decays as in GrowthTracker.
 class GrowthCause {
  public:
-  // `outside` is the level of everything else, whose rises and falls cancel out.
+  // `outside` is the present usage of everything but the workloads. A fall in it cancels a rise.
   void observe(Amount workloads_grew, Amount outside, Amount resolution, Instant now);
-  bool is_workloads() const { return inside_ > 0 && inside_ > outside_; }
+  bool is_workloads() const { return workload_score_ > 0 && workload_score_ > outside_score_; }
 
  private:
-  double inside_ = 0;
-  double outside_ = 0;
-  std::optional<Amount> level_;
+  double workload_score_ = 0;
+  double outside_score_ = 0;
+  std::optional<Amount> outside_usage_;
   Instant last_;
 };
 

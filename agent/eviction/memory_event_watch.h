@@ -6,20 +6,20 @@
 
 namespace allot::agent {
 
-// Wakes the loop when a cgroup reaches its MemoryHigh or MemoryMax.
+// Calls a function on the event loop when a cgroup reaches its MemoryHigh or MemoryMax.
 class MemoryEventWatch {
  public:
-  // `on_trip` returns how long to stay deaf afterwards.
+  // `on_event` returns how long to ignore further events.
   MemoryEventWatch(EventLoop& loop, const cgroups::Cgroup& cgroup,
-                   std::function<Duration()> on_trip);
+                   std::function<Duration()> on_event);
 
  private:
-  void trip();
+  void handle_event();
 
-  std::function<Duration()> on_trip_;
+  std::function<Duration()> on_event_;
   OpenFile events_;
   std::optional<EventSource> watch_;
-  Timer deafness_;
+  Timer resume_timer_;
 };
 
 }  // namespace allot::agent

@@ -7,7 +7,7 @@
 
 namespace allot::agent {
 
-// A workload's standing in one resource.
+// A workload that might be evicted, with its usage, request and growth score for one resource.
 struct Candidate {
   const Workload* workload = nullptr;
   Amount usage{};
@@ -17,12 +17,13 @@ struct Candidate {
   bool is_over_request() const { return usage > request; }
 };
 
-// kubelet's order: above its request first, then lower priority, then larger excess. Among those of
-// one priority that request nothing, the growing go before the merely large.
+// Sorts into kubelet's order of eviction: workloads above their request first, then lower priority,
+// then the larger excess over the request. Unlike in kubelet, among workloads of one priority that
+// have no request, a growing one goes before one that is only large.
 void rank(std::vector<Candidate>& candidates);
 
-// The first of the ranking whose death would help to free `wanted`. Nobody, if all of them together
-// would not free `needed`.
+// Returns the first candidate whose eviction helps to free `wanted`. `needed` is the least that
+// would end the shortage; if all candidates together use less, nobody is chosen.
 std::optional<Candidate> choose_victim(const std::vector<Candidate>& ranking, Amount needed,
                                        Amount wanted);
 

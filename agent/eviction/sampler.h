@@ -8,7 +8,7 @@
 
 namespace allot::agent {
 
-// A few raw figures, cheap enough to poll, whose change says that a full reading is worth taking.
+// A few raw readings that are cheap enough to poll. A change in them calls for a full Sample.
 struct Counters {
   Amount charged;
   Amount available;
@@ -21,11 +21,14 @@ class Sampler {
  public:
   Sampler(cgroups::Machine machine, std::string state_dir);
 
-  // Returns whether the slice is another cgroup than at the last call, or has come or gone.
+  // Opens the slice's files if need be. Returns whether it did, which is when the slice's cgroup
+  // has been created, removed or replaced since the last call.
   bool open_slice(const std::string& slice);
   Counters read_counters() const;
-  // All but the disk and the stall.
+  // Reads memory and tasks. StatsProvider adds the disk and the stall.
   Sample read(const Capacity& capacity, const EvictionRules& rules) const;
+  // The highest share of time, in percent, that any workload is fully stalled on memory. A workload
+  // near a memory limit of its own is left out, since the node is not the cause of its stall.
   std::optional<double> worst_stall(const std::vector<Workload>& workloads) const;
 
  private:

@@ -8,7 +8,7 @@ namespace allot::agent {
 
 struct StatsTarget {
   std::string slice{};  // its cgroup
-  bool scans = false;   // whether its workloads are measured one by one, and its events are heard
+  bool scans = false;   // whether its workloads are measured one by one, and its events are watched
   Capacity capacity{};
 };
 

@@ -61,7 +61,7 @@ void HubClient::apply_settings() {
   try {
     const Assignments settings = from_texts(stored_.bundle().settings());
     check_hub_may_set(settings);
-    parts_.config.take_from_hub(settings, validate_);
+    parts_.config.set_from_hub(settings, validate_);
   } catch (const Error& error) {
     stored_.set_settings_refusal(error.what());
     log(Severity::kError, fmt::format("refusing the hub's settings: {}", error.what()),

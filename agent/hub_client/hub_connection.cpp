@@ -8,11 +8,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Keeps well within what the hub reads.
+// Keeps the node well below the rate at which the hub reads reports.
 constexpr Duration kBetweenReports = 60ms;
 constexpr Backoff kRetry{250ms, 3s, Backoff::Growth::kLinear};
 constexpr Duration kAfterRefusal = 30s;
-constexpr Duration kLongestSpread = 5min;
+constexpr Duration kLongestJitter = 5min;
 constexpr Duration kShortestHeartbeat = 100ms;
 
 }  // namespace
@@ -27,28 +27,28 @@ HubConnection::HubConnection(EventLoop& loop, api::HubDialer& dialer, std::vecto
       identity_(std::move(identity)),
       on_message_(std::move(on_message)),
       on_change_(std::move(on_change)),
-      redial_(loop, [this] { dial(); }),
-      speak_(loop, [this] { speak(); }),
+      dial_timer_(loop, [this] { dial(); }),
+      send_timer_(loop, [this] { send_next(); }),
       problem_(failure("dialling {}", hubs_.at(0))) {}
 
 Duration HubConnection::random_up_to(Duration most) {
-  return Duration{std::uniform_int_distribution<Duration::rep>{0, most.count()}(dice_)};
+  return Duration{std::uniform_int_distribution<Duration::rep>{0, most.count()}(random_)};
 }
 
 void HubConnection::report(api::NodeReport report) {
-  std::string whole = api::canonical_bytes(report);
-  if (whole == whole_) return;
-  if (whole_.empty()) redial_.fire_in({});
-  whole_ = std::move(whole);
+  std::string bytes = api::canonical_bytes(report);
+  if (bytes == bytes_) return;
+  if (bytes_.empty()) dial_timer_.fire_in({});
+  bytes_ = std::move(bytes);
   const bool acknowledges = report.status().bundle().serial() != report_.status().bundle().serial();
   report_ = report;
   is_unsent_ = true;
   report.mutable_status()->clear_usage();
   report.mutable_status()->clear_idle();
-  std::string gist = api::canonical_bytes(report);
-  if (std::exchange(gist_, gist) != gist && stream_) {
-    const Duration rest = acknowledges ? Duration{} : spoke_at_ + kBetweenReports - clock_.now();
-    speak_.fire_within(std::max(rest, Duration{}));
+  std::string without_usage = api::canonical_bytes(report);
+  if (std::exchange(bytes_without_usage_, without_usage) != without_usage && stream_) {
+    const Duration delay = acknowledges ? Duration{} : sent_at_ + kBetweenReports - clock_.now();
+    send_timer_.fire_within(std::max(delay, Duration{}));
   }
 }
 
@@ -58,10 +58,11 @@ void HubConnection::report_conditions(const api::NodeStatus& status) {
   report(std::move(last));
 }
 
-void HubConnection::speak() {
+// Sends the latest report if it is unsent, and otherwise an empty one as a heartbeat.
+void HubConnection::send_next() {
   if (!stream_) return;
-  speak_.fire_in(heartbeat_);
-  spoke_at_ = clock_.now();
+  send_timer_.fire_in(heartbeat_);
+  sent_at_ = clock_.now();
   if (std::exchange(is_unsent_, false)) {
     stream_->send(report_);
   } else if (!stream_->is_sending()) {
@@ -72,36 +73,40 @@ void HubConnection::speak() {
 void HubConnection::dial() {
   std::string address = std::exchange(named_leader_, "");
   if (address.empty()) address = hubs_[next_hub_++ % hubs_.size()];
-  stream_ = dialer_.dial({address, identity_}, std::bind_front(&HubConnection::hear, this),
-                         std::bind_front(&HubConnection::end, this));
+  stream_ =
+      dialer_.dial({address, identity_}, std::bind_front(&HubConnection::handle_message, this),
+                   std::bind_front(&HubConnection::handle_stream_end, this));
   is_unsent_ = true;
-  speak();
+  send_next();
 }
 
-void HubConnection::hear(const api::HubMessage& message) {
+void HubConnection::handle_message(const api::HubMessage& message) {
   if (!message.deleted()) {
     failures_ = 0;
     heartbeat_ = std::max<Duration>(1ms * message.heartbeat_milliseconds(), kShortestHeartbeat);
-    spread_ = std::min<Duration>(1ms * message.spread_milliseconds(), kLongestSpread);
-    speak_.fire_within(heartbeat_);
+    redial_jitter_ = std::min<Duration>(1ms * message.spread_milliseconds(), kLongestJitter);
+    send_timer_.fire_within(heartbeat_);
     set_problem(std::nullopt);
   }
   on_message_(message);
 }
 
-void HubConnection::end(const api::StreamEnd& ending) {
+void HubConnection::handle_stream_end(const api::StreamEnd& ending) {
   stream_.reset();
   Duration wait = kRetry.first;
-  // Two hubs that name each other must not keep it from the others.
+  // With several hubs, only every other redirect is obeyed. Otherwise two hubs that each name the
+  // other as leader would keep the node from trying the rest.
   if (++failures_ % 2 == 1 || hubs_.size() == 1) named_leader_ = ending.leader;
+  // A connection that was working is redialled after the jitter alone. After failed attempts, the
+  // wait grows only when every hub has been tried.
   if (!problem_) {
-    wait = random_up_to(spread_);
+    wait = random_up_to(redial_jitter_);
   } else if (ending.cause.kind() == ErrorKind::kDenied) {
     wait = kAfterRefusal;
   } else if (named_leader_.empty() && next_hub_ % hubs_.size() == 0) {
-    wait += random_up_to(std::max(kRetry.after(failures_), spread_));
+    wait += random_up_to(std::max(kRetry.after(failures_), redial_jitter_));
   }
-  redial_.fire_in(wait);
+  dial_timer_.fire_in(wait);
   set_problem(ending.cause);
 }
 

@@ -14,10 +14,10 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t kLargestTokenFile = 4096;
 constexpr Backoff kRetry{500ms, 30s, Backoff::Growth::kLinear};
-// The wall clock may be set meanwhile.
+// The renewal time is checked at least this often, because the wall clock may be changed.
 constexpr Duration kLongestSleep = 1h;
-// For a leader to be elected.
-constexpr Duration kJoinPatience = 15s;
+// How long `allot join` keeps trying, which is enough for the hubs to elect a leader.
+constexpr Duration kJoinRetryTime = 15s;
 
 }  // namespace
 
@@ -27,9 +27,8 @@ Membership::Membership(EventLoop& loop, const std::string& state_dir, Background
       path_(state_dir + "/membership.json"),
       disk_(disk),
       on_change_(std::move(on_change)),
-
-      timer_(loop, [this] { review(); }),
-      caller_(loop) {
+      timer_(loop, [this] { join_or_renew_if_due(); }),
+      thread_(loop) {
   load_state(path_, stored_);
   run_guarded([&] {
     if (is_member()) validity_ = validity_of(stored_.context().certificate());
@@ -63,11 +62,11 @@ void Membership::configure(const Settings& settings, const std::string& node_nam
   timer_.fire_in({});
 }
 
-void Membership::review() {
+void Membership::join_or_renew_if_due() {
   if (is_busy_) return;
   const WallTime now = clock_.wall_time();
   if (!validity_ || now >= validity_->ends_at) {
-    if (!token_file_.empty()) join_by_file();
+    if (!token_file_.empty()) join_with_token_file();
     on_change_();
   } else if (now >= validity_->renew_at) {
     renew();
@@ -84,7 +83,7 @@ void Membership::save(Done then) {
   disk_.run(write, std::move(then));
 }
 
-void Membership::note_failure(const Error& error, const Done& done) {
+void Membership::record_failure(const Error& error, const Done& done) {
   is_busy_ = false;
   if (std::exchange(failure_, error.what()) != error.what())
     log(Severity::kWarning, "hub: " + failure_);
@@ -93,29 +92,29 @@ void Membership::note_failure(const Error& error, const Done& done) {
   if (done) done(error);
 }
 
-template <typename Work, typename Take>
-void Membership::in_background(Work work, Take take, const Done& done) {
+template <typename Work, typename OnResult>
+void Membership::in_background(Work work, OnResult on_result, const Done& done) {
   is_busy_ = true;
-  caller_.compute(work, [this, take, done](const Outcome& error, const auto& result) {
+  thread_.compute(work, [this, on_result, done](const Outcome& error, const auto& result) {
     is_busy_ = false;
-    error ? note_failure(*error, done) : take(result);
+    error ? record_failure(*error, done) : on_result(result);
   });
 }
 
-void Membership::join_by_file() {
+void Membership::join_with_token_file() {
   const auto read = [path = token_file_] {
     const std::string text = read_file(path, kLargestTokenFile);
     return at_place(path, [&] { return JoinToken::parse(text); });
   };
-  const auto use = [this](const JoinToken& token) {
+  const auto on_token = [this](const JoinToken& token) {
     // A node that was deleted, or has left, stays out until it is given a new token.
     if (!is_member() && token.id == stored_.spent_token()) {
       timer_.fire_in(kRetry.longest);
     } else {
-      ask(context(), token.text(), {}, nullptr);
+      send_join_request(context(), token.text(), {}, nullptr);
     }
   };
-  in_background(read, use, nullptr);
+  in_background(read, on_token, nullptr);
 }
 
 void Membership::join(std::vector<std::string> hubs, const std::string& token, const Done& done) {
@@ -130,31 +129,32 @@ void Membership::join(std::vector<std::string> hubs, const std::string& token, c
   if (is_busy_) throw failure("the agent is already talking to a hub; try again in a moment");
   api::Context wanted = stored_.context();
   wanted.mutable_hubs()->Assign(hubs.begin(), hubs.end());
-  ask(std::move(wanted), token, kJoinPatience, done);
+  send_join_request(std::move(wanted), token, kJoinRetryTime, done);
 }
 
-void Membership::ask(api::Context context, const std::string& token, Duration patience,
-                     const Done& done) {
+void Membership::send_join_request(api::Context context, const std::string& token,
+                                   Duration retry_for, const Done& done) {
   api::JoinRequest request;
   request.set_token(token);
   request.set_name(name_);
   request.mutable_labels()->insert(labels_.begin(), labels_.end());
   if (context.key().empty()) context.set_key(*stored_.mutable_context()->mutable_key() = new_key());
-  const auto take = [this, done, id = JoinToken::parse(token).id](const api::Context& joined) {
+  const auto on_result = [this, done, id = JoinToken::parse(token).id](const api::Context& joined) {
     if (joined.key() != stored_.context().key()) {
       if (done) done(failure("the node has left meanwhile; delete it on the hub"));
       return;
     }
     stored_.Clear();
     stored_.set_spent_token(id);
-    adopt(joined, done);
+    store_credentials(joined, done);
     log(Severity::kInfo, "joined the hub at " + joined.hubs(0), {{"ALLOT_EVENT", "Joined"}});
   };
-  // The key is on disk first: the name will be that key's, whatever happens to the reply.
+  // The key is saved before it is sent. The hub binds the node's name to it even if the reply is
+  // lost, so a retry must use the same key.
   is_busy_ = true;
   save([=, this](const Outcome& error) {
-    if (error) return note_failure(*error, done);
-    in_background([=] { return api::join_hub(context, request, patience); }, take, done);
+    if (error) return record_failure(*error, done);
+    in_background([=] { return api::join_hub(context, request, retry_for); }, on_result, done);
   });
 }
 
@@ -166,17 +166,17 @@ void Membership::renew() {
         return renewed;
       },
       [this](const api::Context& renewed) {
-        if (renewed.key() == stored_.context().key()) adopt(renewed, nullptr);
+        if (renewed.key() == stored_.context().key()) store_credentials(renewed, nullptr);
       },
       nullptr);
 }
 
-void Membership::adopt(const api::Context& context, const Done& done) {
+void Membership::store_credentials(const api::Context& context, const Done& done) {
   *stored_.mutable_context() = context;
   validity_ = validity_of(context.certificate());
   failure_.clear();
   failures_ = 0;
-  // A clock far ahead would otherwise renew without end.
+  // The delay keeps a node whose clock is far ahead from renewing in a tight loop.
   timer_.fire_in(1s);
   save([done](const Outcome& error) {
     if (error) log(Severity::kError, error->what());

@@ -1,7 +1,6 @@
 #include "agent/hub_client/replica_admission.h"
 
 #include "agent/workloads/requests.h"
-#include "api/fields.h"
 #include "api/values.h"
 #include "lib/errors/error.h"
 #include "lib/text/duration.h"
@@ -16,43 +15,44 @@ DesiredReplicas with_count(DesiredReplicas desired, std::int64_t count) {
   return desired;
 }
 
-bool is_no_larger(const DesiredReplicas& desired, const DesiredReplicas& than) {
+bool is_no_larger(const DesiredReplicas& desired, const DesiredReplicas& other) {
   return std::ranges::all_of(desired.requests, [&](const auto& request) {
-    return request.second <= amount_of(than.requests, request.first);
+    return request.second <= amount_of(other.requests, request.first);
   });
 }
 
-void take_from(Resources& total, const Resources& part) {
+void subtract_from(Resources& total, const Resources& part) {
   for (const auto& [resource, amount] : part) total[resource] = total[resource] - amount;
 }
 
-std::int64_t how_many_fit(const Availability& room, const DesiredReplicas& desired) {
+std::int64_t how_many_fit(const Availability& node, const DesiredReplicas& desired) {
   std::int64_t count = desired.runs() ? std::min(desired.count(), kMostServices) : desired.count();
   for (const auto& [resource, amount] : with_count(desired, 1).total()) {
-    const Amount free = free_amount(room.allocatable, room.requested, resource);
+    const Amount free = free_amount(node.allocatable, node.requested, resource);
     count = std::min(count, free.count() / amount.count());
   }
   return count;
 }
 
-// `room` counts what is kept of every order, this one's included.
-void try_for_all(const DesiredReplicas& desired, Availability& room, AdmittedReplicas& admitted) {
-  take_from(room.requested, admitted.kept.total());
+// Admits as many of `desired` as fit. Before and after the call, `node.requested` includes the
+// `kept` replicas of every workload, this one's too.
+void admit_more(const DesiredReplicas& desired, Availability& node, AdmittedReplicas& admitted) {
+  subtract_from(node.requested, admitted.kept.total());
   const std::int32_t priority = desired.entry.replica().priority();
   const std::int64_t fit =
-      admission_refusal(room, desired.requests, priority) ? 0 : how_many_fit(room, desired);
-  // Replicas that run are not given up for only some of their successors.
+      admission_refusal(node, desired.requests, priority) ? 0 : how_many_fit(node, desired);
+  // Replicas of an older template are replaced only if all of the new ones fit.
   const bool has_older = admitted.kept.count() > admitted.accepted;
   if (fit == desired.count() || (fit > admitted.accepted && !has_older)) {
     admitted = {with_count(desired, fit), fit};
   }
   if (fit < desired.count()) {
-    Availability after = room;
+    Availability after = node;
     add_to(after.requested, with_count(desired, fit).total());
     admitted.refusal = admission_refusal(after, desired.requests, priority)
                            .value_or(fmt::format("the limit is {} replicas", kMostServices));
   }
-  add_to(room.requested, admitted.kept.total());
+  add_to(node.requested, admitted.kept.total());
 }
 
 }  // namespace
@@ -69,7 +69,7 @@ DesiredReplicas DesiredReplicas::read(const api::Bundle::Entry& entry) {
                                      api::from_quantities(replica.limits()), replica.priority())
                            .resources;
   } catch (const Error& error) {
-    desired.flaw = error.what();
+    desired.parse_error = error.what();
   }
   return desired;
 }
@@ -89,29 +89,30 @@ DesiredByWorkload desired_in(const api::Bundle& bundle) {
 }
 
 AdmittedByWorkload admit_replicas(const DesiredByWorkload& desired_by_workload,
-                                  const AdmittedByWorkload& before, Availability room,
-                                  const Objection& objection) {
+                                  const AdmittedByWorkload& before, Availability node,
+                                  const RefusalCheck& check) {
   AdmittedByWorkload after;
-  std::vector<const DesiredReplicas*> wanting;
+  std::vector<const DesiredReplicas*> pending;
   for (const auto& [name, desired] : desired_by_workload) {
     AdmittedReplicas& admitted = after[name];
-    const auto objected = desired.flaw.empty() ? objection(desired) : desired.flaw;
+    const auto refusal = desired.parse_error.empty() ? check(desired) : desired.parse_error;
     if (const auto old = before.find(name); old != before.end()) {
       const DesiredReplicas& kept = old->second.kept;
-      const bool follows = !objected && is_no_larger(desired, kept);
-      admitted.kept = with_count(follows ? desired : kept, std::min(desired.count(), kept.count()));
-      admitted.accepted = follows ? admitted.kept.count() : 0;
-      admitted.may_start = !objection(admitted.kept);
+      const bool can_switch = !refusal && is_no_larger(desired, kept);
+      admitted.kept =
+          with_count(can_switch ? desired : kept, std::min(desired.count(), kept.count()));
+      admitted.accepted = can_switch ? admitted.kept.count() : 0;
+      admitted.may_start = !check(admitted.kept);
     }
-    admitted.refusal = objected.value_or("");
-    add_to(room.requested, admitted.kept.total());
-    if (!objected && admitted.accepted < desired.count()) wanting.push_back(&desired);
+    admitted.refusal = refusal.value_or("");
+    add_to(node.requested, admitted.kept.total());
+    if (!refusal && admitted.accepted < desired.count()) pending.push_back(&desired);
   }
-  std::ranges::stable_sort(wanting, std::greater{}, [](const DesiredReplicas* one) {
+  std::ranges::stable_sort(pending, std::greater{}, [](const DesiredReplicas* one) {
     return one->entry.replica().priority();
   });
-  for (const DesiredReplicas* desired : wanting)
-    try_for_all(*desired, room, after.at(desired->entry.replica().workload()));
+  for (const DesiredReplicas* desired : pending)
+    admit_more(*desired, node, after.at(desired->entry.replica().workload()));
   return after;
 }
 

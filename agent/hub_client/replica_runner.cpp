@@ -48,7 +48,7 @@ ReplicaRunner::ReplicaRunner(const Clock& clock, Launcher& launcher, const std::
 void ReplicaRunner::adopt_running() {
   for (const auto& [name, declared] : launcher_.launched()) {
     if (declared.replica_hash == 0 || !declared.token.starts_with(token_prefix_)) continue;
-    sets_[name.substr(0, name.rfind('.'))].record_found(name, declared);
+    sets_[name.substr(0, name.rfind('.'))].record_existing(name, declared);
   }
 }
 
@@ -76,11 +76,12 @@ Instant ReplicaRunner::reconcile(const AdmittedByWorkload& admitted,
     const auto found = admitted.find(workload);
     const bool is_wanted = found != admitted.end() && found->second.kept.runs();
     record_ended(set);
-    ReplicaSet::Steps steps = set.decide(is_wanted ? found->second.kept : DesiredReplicas{}, now);
-    for (const std::string& name : steps.stops) stop(workload, name);
+    ReplicaSet::Actions actions =
+        set.decide(is_wanted ? found->second.kept : DesiredReplicas{}, now);
+    for (const std::string& name : actions.stops) stop(workload, name);
     try {
-      for (; steps.starts > 0 && found->second.may_start && starting_ < kMostStarting;
-           --steps.starts) {
+      for (; actions.starts > 0 && found->second.may_start && starting_ < kMostStarting;
+           --actions.starts) {
         start(found->second.kept, workload_slice, set);
       }
     } catch (const Error& error) {
@@ -155,7 +156,8 @@ std::vector<Workload> ReplicaRunner::reserved(const AdmittedByWorkload& admitted
   for (const auto& [name, one] : admitted) {
     DesiredReplicas missing = one.kept;
     if (missing.runs() && sets_.contains(name)) {
-      missing.entry.set_count(std::max<std::int64_t>(missing.count() - sets_.at(name).taken(), 0));
+      missing.entry.set_count(
+          std::max<std::int64_t>(missing.count() - sets_.at(name).used_slots(), 0));
     }
     if (missing.count() == 0) continue;
     Requests declared{missing.total(), missing.entry.replica().priority()};

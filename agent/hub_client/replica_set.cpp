@@ -8,18 +8,21 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration kDefaultReadyAfter = 2s;
-// A replica that ends sooner has failed, and failures are forgotten after as long without one.
-constexpr Duration kSteadyAfter = 1min;
+// A replica that ends sooner than this after its start has failed. The count of failures is reset
+// after this long without one.
+constexpr Duration kStableAfter = 1min;
 constexpr Backoff kRestartBackoff{1s, 256s};
-// If the hub has not placed an evicted replica elsewhere by then, it is away.
-constexpr Duration kEvictedFor = 5min;
-// What it replaces may still be stopping.
-constexpr Duration kPatienceForRoom = 2min;
-constexpr Duration kLookForRoomEvery = 1s;
+// How long the hub has to place an evicted replica elsewhere. After that the hub is presumed to be
+// unreachable, and the replica is restarted here.
+constexpr Duration kRescheduleTimeout = 5min;
+// How long starts may be refused before the hub is told. The resources may only be held by a
+// replica that is still stopping.
+constexpr Duration kNoRoomTimeout = 2min;
+constexpr Duration kNoRoomRetry = 1s;
 
 }  // namespace
 
-void ReplicaSet::record_found(const std::string& name, const Requests& declared) {
+void ReplicaSet::record_existing(const std::string& name, const Requests& declared) {
   replicas_[name] = {declared.token, declared.replica_hash, declared.resources, Instant{},
                      Instant{}};
 }
@@ -44,12 +47,12 @@ void ReplicaSet::record_ended(const std::string& name, const std::string& cause,
   message_ = cause;
   if (was_evicted) {
     ++evicted_;
-    evicted_until_ = now + kEvictedFor;
+    evicted_until_ = now + kRescheduleTimeout;
   }
-  const bool was_steady =
-      replica.started_at && now - *replica.started_at >= kSteadyAfter && now >= replica.ready_at;
-  // Several that end together are one failure.
-  if (replica.hash != hash_ || was_steady || now < retry_at_) return;
+  const bool was_stable =
+      replica.started_at && now - *replica.started_at >= kStableAfter && now >= replica.ready_at;
+  // Replicas that end during one backoff count as one failure.
+  if (replica.hash != hash_ || was_stable || now < retry_at_) return;
   if (!is_failing(now)) failures_ = 0;
   retry_at_ = now + kRestartBackoff.after(++failures_);
 }
@@ -66,11 +69,13 @@ void ReplicaSet::record_stop_failed(const std::string& name) {
 }
 
 bool ReplicaSet::is_failing(Instant now) const {
-  return failures_ > 0 && now < retry_at_ + kSteadyAfter;
+  return failures_ > 0 && now < retry_at_ + kStableAfter;
 }
 
-// Larger replicas of an older template can hold the room that was booked for their successors.
-bool ReplicaSet::is_in_its_own_way() const {
+// Whether the next replica is refused only because old replicas hold more than the workload was
+// admitted for. For example, two old replicas of 2 CPUs fill a node with 4, so none of four new
+// ones of 250m can start. Then an old one must stop, even beyond what `step` allows.
+bool ReplicaSet::is_blocked_by_old_replicas() const {
   return !short_of_.empty() && std::ranges::all_of(short_of_, [&](const std::string& resource) {
     const Amount each = amount_of(requests_, resource);
     Amount needed = each;
@@ -79,7 +84,7 @@ bool ReplicaSet::is_in_its_own_way() const {
   });
 }
 
-void ReplicaSet::follow(const DesiredReplicas& desired, Instant now) {
+void ReplicaSet::set_desired(const DesiredReplicas& desired, Instant now) {
   requests_ = desired.requests;
   const std::string& ready_after = desired.entry.replica().ready_after();
   ready_after_ = ready_after.empty() ? kDefaultReadyAfter : parse_duration(ready_after);
@@ -88,13 +93,15 @@ void ReplicaSet::follow(const DesiredReplicas& desired, Instant now) {
     retry_at_ = {};
     short_of_.clear();
   }
-  // The hub takes away those that it has placed elsewhere.
-  const std::int64_t fewer = std::exchange(count_, desired.count()) - desired.count();
-  evicted_ = fewer < 0 || now >= evicted_until_ ? 0 : std::max<std::int64_t>(evicted_ - fewer, 0);
+  // The hub lowers the count when it has placed an evicted replica elsewhere. If it raises the
+  // count, it wants more replicas here, so the evictions are forgotten.
+  const std::int64_t decrease = std::exchange(count_, desired.count()) - desired.count();
+  evicted_ =
+      decrease < 0 || now >= evicted_until_ ? 0 : std::max<std::int64_t>(evicted_ - decrease, 0);
 }
 
-ReplicaSet::Steps ReplicaSet::decide(const DesiredReplicas& desired, Instant now) {
-  follow(desired, now);
+ReplicaSet::Actions ReplicaSet::decide(const DesiredReplicas& desired, Instant now) {
+  set_desired(desired, now);
   std::vector<std::pair<const std::string, Replica>*> live;
   std::int64_t ready = 0;
   for (auto& entry : replicas_) {
@@ -102,40 +109,42 @@ ReplicaSet::Steps ReplicaSet::decide(const DesiredReplicas& desired, Instant now
     live.push_back(&entry);
     ready += now >= entry.second.ready_at ? 1 : 0;
   }
-  // The first to go: the unready, the outdated, the youngest.
+  // The order of stopping: unready before ready, then old template before new, then youngest first.
   std::ranges::sort(live, {}, [&](const auto* entry) {
     const Replica& one = entry->second;
     return std::tuple{now >= one.ready_at, one.hash == hash_, Instant::max() - one.ready_at};
   });
 
-  Steps steps;
+  Actions actions;
   const std::int64_t wanted = count_ - evicted_;
-  const std::int64_t least_ready = wanted - std::max<std::int64_t>(desired.entry.step(), 1);
-  std::int64_t left = std::ssize(live);
-  bool must_make_way = ready == std::ssize(replicas_) && is_in_its_own_way();
+  const std::int64_t min_ready = wanted - std::max<std::int64_t>(desired.entry.step(), 1);
+  std::int64_t remaining = std::ssize(live);
+  bool must_stop_one = ready == std::ssize(replicas_) && is_blocked_by_old_replicas();
   for (auto* entry : live) {
     Replica& replica = entry->second;
     const bool is_ready = now >= replica.ready_at;
-    const bool is_its_turn =
+    const bool should_replace =
         replica.hash != hash_ &&
-        (!is_ready || ((ready > least_ready || must_make_way) && !is_failing(now)));
-    // One that is being started is looked at again when it has.
-    if (left <= wanted && !is_its_turn) continue;
-    --left;
+        (!is_ready || ((ready > min_ready || must_stop_one) && !is_failing(now)));
+
+    if (remaining <= wanted && !should_replace) continue;
+    --remaining;
+    // A replica that is still being started is stopped by a later call.
     if (!replica.started_at) continue;
     ready -= is_ready ? 1 : 0;
     replica.is_stopping = true;
-    must_make_way = false;
-    steps.stops.push_back(entry->first);
+    must_stop_one = false;
+    actions.stops.push_back(entry->first);
   }
-  // A successor waits until its predecessor has gone, since they may need the same port.
+  // Stopping replicas still count here: a new one waits for the old one to end, since both may need
+  // the same port.
   const std::int64_t missing = std::max<std::int64_t>(wanted - std::ssize(replicas_), 0);
   if (missing == 0) {
     no_room_since_.reset();
     short_of_.clear();
   }
-  if (now >= retry_at_) steps.starts = missing;
-  return steps;
+  if (now >= retry_at_) actions.starts = missing;
+  return actions;
 }
 
 Instant ReplicaSet::next_change(Instant now) const {
@@ -144,10 +153,10 @@ Instant ReplicaSet::next_change(Instant now) const {
   for (const auto& [name, replica] : replicas_) consider(replica.ready_at);
   if (failures_ > 0) {
     consider(retry_at_);
-    consider(retry_at_ + kSteadyAfter);
+    consider(retry_at_ + kStableAfter);
   }
   if (evicted_ > 0) consider(evicted_until_);
-  if (no_room_since_) consider(now + kLookForRoomEvery);
+  if (no_room_since_) consider(now + kNoRoomRetry);
   return next;
 }
 
@@ -157,7 +166,7 @@ void ReplicaSet::describe(api::ReplicaReport& report, Instant now) const {
     report.set_stale(report.stale() + (replica.hash != report.replica_hash() ? 1 : 0));
   }
   std::int64_t accepted = std::max<std::int64_t>(report.accepted() - evicted_, 0);
-  if (no_room_since_ && now - *no_room_since_ >= kPatienceForRoom) {
+  if (no_room_since_ && now - *no_room_since_ >= kNoRoomTimeout) {
     accepted = std::min(accepted, std::ssize(replicas_));
   }
   report.set_accepted(accepted);

@@ -5,8 +5,14 @@
 
 namespace allot::agent {
 
-// The services of one workload on this node, and when to start and stop them. It does no I/O, and
-// time is an argument.
+// Tracks the services of one workload on this node, and decides which to start and stop. It does no
+// I/O: ReplicaRunner carries out the decisions and calls the record_ functions with the results.
+//
+// - A changed template is rolled out by stopping old replicas, at most the bundle's `step` at a
+//   time, and starting new ones as those end. Ready replicas stay while the new ones are failing.
+// - A replica that ends within a minute of its start is restarted with exponential backoff.
+// - An evicted replica is not restarted at first. The node reports one fewer as accepted, so that
+//   the hub places it elsewhere.
 class ReplicaSet {
  public:
   struct Replica {
@@ -17,7 +23,7 @@ class ReplicaSet {
     Instant ready_at = Instant::max();
     bool is_stopping = false;
   };
-  struct Steps {
+  struct Actions {
     std::int64_t starts = 0;
     std::vector<std::string> stops{};
   };
@@ -25,30 +31,33 @@ class ReplicaSet {
   // By name.
   const std::map<std::string, Replica>& replicas() const { return replicas_; }
 
-  // The places that have a unit, or whose replica was evicted and is to go elsewhere.
-  std::int64_t taken() const { return std::ssize(replicas_) + evicted_; }
+  // How many of the desired replicas need no start: those with a unit, and those that were evicted.
+  std::int64_t used_slots() const { return std::ssize(replicas_) + evicted_; }
 
-  // One that an earlier agent started.
-  void record_found(const std::string& name, const Requests& declared);
+  // Records a running replica that an earlier agent started. It counts as ready at once.
+  void record_existing(const std::string& name, const Requests& declared);
   void record_starting(const std::string& name, std::string token);
   void record_started(const std::string& name, Instant now);
-  // It could not start, or has ended. `cause` is shown unless it was told to stop.
+  // Records that a replica has ended or could not start. `cause` goes into the report, unless
+  // `decide` had asked for the stop.
   void record_ended(const std::string& name, const std::string& cause, bool was_evicted,
                     Instant now);
+  // Records that a start was refused. `short_of` names the resources that were lacking.
   void record_no_room(const std::string& reason, std::set<std::string> short_of, Instant now);
   void record_stop_failed(const std::string& name);
 
-  // Those to stop count as stopping from then on.
-  Steps decide(const DesiredReplicas& desired, Instant now);
-  // When time alone would change the decision or the report.
+  // Returns what to start and stop now. The replicas to stop count as stopping from then on.
+  Actions decide(const DesiredReplicas& desired, Instant now);
+  // The next time at which the decision or the report could change without any event.
   Instant next_change(Instant now) const;
-  // Lowers `accepted` by what was evicted or has long had no room, and fills in the rest.
+  // Fills in the state of the replicas. It lowers the report's `accepted` by those that were
+  // evicted, and by those that admission has refused for two minutes.
   void describe(api::ReplicaReport& report, Instant now) const;
 
  private:
-  void follow(const DesiredReplicas& desired, Instant now);
+  void set_desired(const DesiredReplicas& desired, Instant now);
   bool is_failing(Instant now) const;
-  bool is_in_its_own_way() const;
+  bool is_blocked_by_old_replicas() const;
 
   std::map<std::string, Replica> replicas_;
   std::uint64_t hash_ = 0;
@@ -60,14 +69,15 @@ class ReplicaSet {
   std::int64_t evicted_ = 0;
   Instant evicted_until_;
   std::optional<Instant> no_room_since_;
-  std::set<std::string> short_of_;  // at the last try, if no replica has come or gone since
+  std::set<std::string> short_of_;  // at the last refused start; cleared when replicas change
   std::string message_;
 };
 
 // By workload.
 using ReplicaSets = std::map<std::string, ReplicaSet>;
 
-// Adds to the report what came of each order, and what still runs without one.
+// Adds an entry to `report` for each workload that the hub asks for, and for each that it no longer
+// asks for but that still has replicas.
 void describe_replicas(const DesiredByWorkload& desired_by_workload,
                        const AdmittedByWorkload& admitted_by_workload, const ReplicaSets& sets,
                        Instant now, api::NodeReport& report);

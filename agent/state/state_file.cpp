@@ -11,6 +11,8 @@ const google::protobuf::FieldDescriptor* version_field(const google::protobuf::M
   return record.GetDescriptor()->FindFieldByName("format_version");
 }
 
+// The message type that defines the record's JSON. PackedEvents is written as StoredEvents, so that
+// the file shows readable events instead of bytes.
 const google::protobuf::Descriptor& shape_on_disk(const google::protobuf::Message& record) {
   const google::protobuf::Descriptor* own = record.GetDescriptor();
   return *(own == api::PackedEvents::descriptor() ? api::StoredEvents::descriptor() : own);

@@ -26,18 +26,18 @@ void describe_share(const std::string& name, const Share& share, api::Share& out
   };
   set_amount(out.mutable_capacity(), share.capacity);
   for (const Deduction& deduction : share.deductions) {
-    api::Deduction& line = *out.add_deductions();
-    line.set_name(deduction.name);
-    line.set_amount(format_amount(name, deduction.amount));
-    line.set_source(deduction.source);
-    if (deduction.kind == SourceKind::kOverride) line.set_is_override(true);
+    api::Deduction& entry = *out.add_deductions();
+    entry.set_name(deduction.name);
+    entry.set_amount(format_amount(name, deduction.amount));
+    entry.set_source(deduction.source);
+    if (deduction.kind == SourceKind::kOverride) entry.set_is_override(true);
   }
   out.set_limit(format_amount(name, share.limit));
   set_amount(out.mutable_threshold(), share.threshold);
   set_amount(out.mutable_allocatable(), share.allocatable);
 }
 
-void warn_of_idle_thresholds(const Settings& settings, const Allocation& allocation,
+void warn_of_soft_thresholds(const Settings& settings, const Allocation& allocation,
                              api::NodeStatus& status) {
   const Resources capacity = allocation.capacity();
   for (const auto& [signal, resource] :
@@ -60,8 +60,8 @@ void warn_of_idle_thresholds(const Settings& settings, const Allocation& allocat
   }
 }
 
-void warn(const Settings& settings, const Allocation& allocation, api::NodeStatus& status) {
-  warn_of_idle_thresholds(settings, allocation, status);
+void add_warnings(const Settings& settings, const Allocation& allocation, api::NodeStatus& status) {
+  warn_of_soft_thresholds(settings, allocation, status);
   for (const auto* reservations : {&settings.policy.system_reserved, &settings.policy.reserved}) {
     for (const auto& [name, reserved] : *reservations) {
       const auto given = settings.policy.allocatable.find(name);
@@ -120,7 +120,7 @@ void describe_allocation(const Settings& settings, const Capacity& capacity,
   status.set_kernel_usage(format_amount(kMemory, capacity.kernel_memory));
   set(*status.mutable_workload_slice(), settings.workload_slice.value,
       settings.workload_slice.source);
-  warn(settings, allocation, status);
+  add_warnings(settings, allocation, status);
 }
 
 void describe_limits(const SliceLimits& limits, api::NodeStatus& status) {

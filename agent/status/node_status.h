@@ -1,13 +1,13 @@
 #pragma once
 
 #include "agent/enforcement/slice_limits.h"
-#include "agent/workloads/workload.h"
 #include "api/fields.h"
 
 // Fills in the parts of a NodeStatus.
 namespace allot::agent {
 
-// The name, the figures and how they came about.
+// Sets the node's name, labels, capacity, allocatable and thresholds, the source of each value, and
+// any warnings about the settings.
 void describe_allocation(const Settings& settings, const Capacity& capacity,
                          const Allocation& allocation, api::NodeStatus& status);
 void describe_limits(const SliceLimits& limits, api::NodeStatus& status);

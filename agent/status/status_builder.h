@@ -3,7 +3,6 @@
 #include "agent/eviction/eviction_manager.h"
 #include "agent/hub_client/hub_client.h"
 #include "agent/status/conditions.h"
-#include "agent/status/idle_room.h"
 #include "agent/status/usage_history.h"
 #include "agent/status/usage_meter.h"
 
@@ -43,7 +42,7 @@ class StatusBuilder {
   Parts parts_;
   UsageMeter meter_;
   ResourceUsage usage_;
-  IdleRoom idle_;
+  IdleEstimator idle_;
   UsageHistory history_;
   Instant recorded_at_ = parts_.clock.now();
 };

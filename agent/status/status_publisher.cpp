@@ -13,11 +13,12 @@ namespace {
 
 constexpr std::size_t kMostWatchers = 256;
 
-// A new reporter is one file and one row here.
-struct Kind {
+// One kind of reporter. To add one, write it and add a row to the table below.
+struct ReporterKind {
   ConditionType condition;
-  // Differs whenever the reporter must be made again; empty if it is off.
-  std::string (*identity)(const Settings&);
+  // The settings that the reporter depends on, as text. The reporter is made again when the text
+  // changes, and is off while it is empty.
+  std::string (*config)(const Settings&);
   std::unique_ptr<reporters::Reporter> (*make)(const Settings&, const api::AgentPaths&,
                                                const Done&);
 };
@@ -33,7 +34,7 @@ std::unique_ptr<reporters::Reporter> make_kubernetes(const Settings& settings,
                                          outcome);
 }
 
-constexpr auto kKinds = std::to_array<Kind>({
+constexpr auto kReporterKinds = std::to_array<ReporterKind>({
     {kStatusFileWritten, [](const Settings&) { return std::string{"on"}; },
      [](const Settings&, const api::AgentPaths& paths,
         const Done&) -> std::unique_ptr<reporters::Reporter> {
@@ -62,14 +63,14 @@ constexpr auto kKinds = std::to_array<Kind>({
 
 void StatusPublisher::configure(const Settings& settings, OnFailure on_failure) {
   // Every new reporter is made before any old one is stopped, so that a failure changes nothing.
-  std::map<ConditionType, Running> fresh;
-  for (const Kind& kind : kKinds) {
+  std::map<ConditionType, Running> changed;
+  for (const ReporterKind& kind : kReporterKinds) {
     const ConditionType type = kind.condition;
-    const std::string identity = kind.identity(settings);
+    const std::string config = kind.config(settings);
     const auto old = running_.find(type);
-    if (old != running_.end() && old->second.identity == identity && old->second.reporter) continue;
-    Running& next = fresh[type] = {identity};
-    if (identity.empty()) continue;
+    if (old != running_.end() && old->second.config == config && old->second.reporter) continue;
+    Running& next = changed[type] = {config};
+    if (config.empty()) continue;
     try {
       next.reporter = kind.make(settings, paths_, [this, type](const Outcome& error) {
         guard_.post([this, type, error] { record_outcome(type, error); });
@@ -82,19 +83,21 @@ void StatusPublisher::configure(const Settings& settings, OnFailure on_failure) 
     }
   }
   const bool is_renamed = !settings.node_name.empty() && settings.node_name != status_.name();
-  for (auto& [type, next] : fresh) {
+  for (auto& [type, next] : changed) {
     if (auto old = running_.extract(type))
-      retire(std::move(old.mapped().reporter), next.identity.empty() || is_renamed);
-    if (next.identity.empty()) continue;
+      stop_reporter(std::move(old.mapped().reporter), next.config.empty() || is_renamed);
+    if (next.config.empty()) continue;
     running_[type] = std::move(next);
     has_new_reporter_ = true;
   }
 }
 
-// `withdraws` tells an upstream that will get no more reports that the node is not ready.
-void StatusPublisher::retire(std::shared_ptr<reporters::Reporter> reporter, bool withdraws) {
+// With `report_not_ready`, the reporter first sends a last status that is not Ready, so that its
+// destination does not go on trusting a node that no longer reports to it.
+void StatusPublisher::stop_reporter(std::shared_ptr<reporters::Reporter> reporter,
+                                    bool report_not_ready) {
   if (!reporter || !reporter->is_asynchronous()) return;
-  if (withdraws && !status_bytes_.empty()) {
+  if (report_not_ready && !status_bytes_.empty()) {
     api::NodeStatus last = status_;
     last.clear_idle();
     api::mark_not_ready(last, {reasons::kNoLongerReported, ""}, wall_now());
@@ -102,7 +105,7 @@ void StatusPublisher::retire(std::shared_ptr<reporters::Reporter> reporter, bool
   }
   reporter->retire();
   // Its destructor waits for its thread, so it must not run on the event loop.
-  retiring_.submit([kept = std::move(reporter)] {});
+  cleanup_thread_.submit([kept = std::move(reporter)] {});
 }
 
 void StatusPublisher::record_outcome(ConditionType type, const Outcome& error) {
@@ -123,7 +126,7 @@ void StatusPublisher::publish(api::NodeStatus status) {
   status_bytes_ = std::move(bytes);
   status_ = std::move(status);
   for (const auto& [type, running] : running_) {
-    // The other reporters try again by themselves.
+    // A failed write of the status file is retried here. The other reporters retry by themselves.
     const bool retries = running.problem && type == kStatusFileWritten;
     if (!running.reporter || !(changed || retries)) continue;
     const Outcome error = outcome_of([this, &one = *running.reporter] { one.report(status_); });

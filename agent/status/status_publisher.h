@@ -33,12 +33,12 @@ class StatusPublisher {
 
  private:
   struct Running {
-    std::string identity;  // the settings that it was made from
+    std::string config;  // the settings that it was made from
     std::unique_ptr<reporters::Reporter> reporter{};
     std::optional<ConditionReason> problem{};
   };
 
-  void retire(std::shared_ptr<reporters::Reporter> reporter, bool withdraws);
+  void stop_reporter(std::shared_ptr<reporters::Reporter> reporter, bool report_not_ready);
   void record_outcome(ConditionType type, const Outcome& error);
 
   const api::AgentPaths& paths_;
@@ -49,7 +49,7 @@ class StatusPublisher {
   std::vector<WatchCall> watchers_;
   bool has_new_reporter_ = false;
   std::map<ConditionType, Running> running_;
-  Worker retiring_;
+  Worker cleanup_thread_;
 };
 
 }  // namespace allot::agent

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "agent/state/state_file.h"
-#include "api/state.pb.h"
 
 namespace allot::agent {
 namespace {

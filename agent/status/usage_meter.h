@@ -12,7 +12,7 @@ struct ResourceUsage {
   Resources machine;
 };
 
-// Turns readings and CPU counters into use.
+// Computes ResourceUsage from a Sample and the kernel's CPU time counters.
 class UsageMeter {
  public:
   // CPU is the average since the last sample that was at least a second ago.
@@ -20,6 +20,7 @@ class UsageMeter {
                        const Capacity& capacity, const Sample& sample, Instant now);
 
  private:
+  // Turns a counter of CPU time into a number of CPUs in use.
   class Rate {
    public:
     std::optional<Amount> update(std::optional<Duration> counter, Instant now);
@@ -34,7 +35,24 @@ class UsageMeter {
   Rate machine_cpu_;
 };
 
-// All but the workloads and the hugepage pools, which allocatable leaves out by itself.
-Resources system_usage(const ResourceUsage& use, const Resources& capacity);
+// The machine's usage less that of the workloads. Hugepage pools are left out too, because
+// allocatable already excludes them without a reservation.
+Resources system_usage(const ResourceUsage& usage, const Resources& capacity);
+
+// Estimates the cpu and memory that the whole machine leaves unused, for a scheduler to fill. The
+// estimate falls at once and rises slowly, so that a short pause in the load attracts no work.
+class IdleEstimator {
+ public:
+  void observe(const Resources& in_use, Instant now);
+  // Capacity less the smoothed usage and the margin, in steps of about 1% of capacity, and at most
+  // allocatable. It is zero for a resource that has not been observed.
+  Resources offer(const Resources& capacity, const Resources& allocatable, double margin_percent);
+
+ private:
+  Resources smoothed_;  // usage, which rises at once and decays with a half-life
+  Resources offered_;
+  Instant last_;
+  Instant raised_at_;
+};
 
 }  // namespace allot::agent

@@ -17,7 +17,7 @@ struct NodeOffer {
   std::optional<std::string> only_reports{};  // why it starts no units
 };
 
-// Who wants room. The room that is reserved for the hub's replicas is not counted against them.
+// Who asks for admission. Resources reserved for the hub's replicas do not count against a replica.
 enum class Claimant { kLocalWork, kReplica };
 
 // The one account of what is requested on this node. There are four kinds of entry:

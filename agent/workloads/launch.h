@@ -21,7 +21,7 @@ struct Launch {
   bool wait_for_room = false;
 
   std::function<bool()> is_cancelled = [] { return false; };
-  // Hears why the workload waits, and then where it runs.
+  // Is told why the workload waits, and then where it runs.
   std::function<void(const api::RunProgress&)> on_progress = [](const api::RunProgress&) {};
   Done done{};
 };

@@ -36,7 +36,7 @@ class SystemdLauncher final : public Launcher {
  private:
   struct Waiting {
     Launch launch;
-    std::string reason{};  // as its caller last heard it
+    std::string reason{};  // as last sent to its caller
   };
 
   Availability availability_for(const Launch& launch);

@@ -6,17 +6,19 @@
 
 #include "agent/workloads/workload.h"
 
-// A booking lives in its unit's Description=, so it begins and ends with the unit, whatever
-// becomes of allotd.
+// A workload's requests are stored in its unit's Description=. So they last exactly as long as the
+// unit, even if allotd restarts.
 namespace allot::agent {
 
-// Refuses limits that are below the requests, or that nothing could enforce.
+// Drops requests of zero. Throws if a limit is below its request, or cannot be enforced.
 Requests make_requests(Resources requests, const Resources& limits, std::int32_t priority);
 
-// "allot run: requests=cpu=1,memory=1Gi priority=0 token=abc12345"
+// The text for Description=, such as
+// "allot run: requests=cpu=1,memory=1Gi priority=0 token=abc12345".
 std::string describe_requests(const Requests& declared);
 
-// The booking of a unit that `allot run` started, for as long as systemd knows the unit.
+// Reads the requests from the transient unit file. Returns nothing if allot did not start the unit,
+// or if systemd has removed it.
 std::optional<Requests> read_requests(const std::string& root, std::string_view unit);
 
 // The unit for a workload of this name, of type "service" or "scope". Refuses an unsafe name.

@@ -14,11 +14,12 @@ using systemd::Property;
 // A key of Workload::usage that is not a resource one can request.
 inline constexpr const char* kInodes = "inodes";
 
-// What a workload has declared.
+// What a workload has declared: its resource requests, its priority and its identity.
 struct Requests {
   Resources resources{};
   std::int32_t priority = 0;
-  // Only `allot run` sets these. The token tells one run from another of the same name.
+  // Only a workload that allot has started has the members below. The token tells one run from
+  // another of the same name.
   std::string token{};
   std::optional<Amount> storage_limit{};
   std::uint64_t replica_hash = 0;  // of its template, if the hub has placed it
@@ -34,10 +35,11 @@ struct Workload {
   Requests declared{};
   Resources usage{};     // a resource that could not be measured is absent
   Amount memory_peak{};  // the kernel's high-water mark, cache included; zero on an old kernel
-  // Cache that its MemoryMin keeps from reclaim, and that therefore counts as usage.
+  // Page cache that the workload's MemoryMin keeps from being reclaimed. It is part of `usage`.
   std::optional<Amount> memory_pinned{};
-  Amount memory_cache{};  // what is charged to it now and is not usage
-  // For room that is the hub's and has no unit: how many replicas the requests add up.
+  Amount memory_cache{};  // the rest of its page cache, which is not part of `usage`
+  // Set only in an entry that stands for admitted replicas without a unit. It is their number, and
+  // `declared` holds the sum of their requests.
   std::optional<std::int64_t> replicas{};
 };
 

@@ -42,32 +42,33 @@ void measure(const cgroups::Cgroup& cgroup, Workload& workload) {
 }  // namespace
 
 WorkloadLister::WorkloadLister(cgroups::Machine machine, std::string cgroup,
-                               std::function<void(const std::string&)> on_branch)
-    : machine_(std::move(machine)), cgroup_(std::move(cgroup)), on_branch_(std::move(on_branch)) {}
+                               std::function<void(const std::string&)> on_folder)
+    : machine_(std::move(machine)), cgroup_(std::move(cgroup)), on_folder_(std::move(on_folder)) {}
 
 std::vector<Workload> WorkloadLister::scan(Detail detail) {
   detail_ = detail;
   found_.clear();
-  scan_branch(cgroup_, std::nullopt, 0);
-  bookings_ = std::exchange(still_booked_, {});
+  scan_folder(cgroup_, std::nullopt, 0);
+  cached_requests_ = std::exchange(next_cached_requests_, {});
   return std::move(found_);
 }
 
-void WorkloadLister::scan_branch(const std::string& path, const std::optional<UserManager>& user,
+void WorkloadLister::scan_folder(const std::string& path, const std::optional<UserManager>& user,
                                  int depth) {
-  const cgroups::Cgroup branch = machine_.cgroup(path);
-  if (on_branch_) on_branch_(branch.folder());
-  for (const std::string& name : list_folder(branch.folder(), Entries::kFolders)) {
+  const cgroups::Cgroup parent = machine_.cgroup(path);
+  if (on_folder_) on_folder_(parent.folder());
+  for (const std::string& name : list_folder(parent.folder(), Entries::kFolders)) {
     const std::string child = std::string(path).append("/").append(name);
     const auto uid = user ? std::nullopt : user_of_manager(name);
     if (uid) {
-      scan_branch(child, UserManager{*uid, protection_of(machine_.cgroup(child))}, depth + 1);
+      scan_folder(child, UserManager{*uid, protection_of(machine_.cgroup(child))}, depth + 1);
     } else if (name.ends_with(".slice") && depth < kDeepestSlice &&
                !(user && has_own_processes(machine_.cgroup(child)))) {
-      scan_branch(child, user, depth + 1);
+      scan_folder(child, user, depth + 1);
     } else if (user ? name != "init.scope" || user_of_manager(name_of(path)) != user->uid
                     : name.ends_with(".service") || name.ends_with(".scope")) {
-      // Any cgroup of a user's but their manager's own counts, whether or not it is a unit.
+      // Below a user's manager every cgroup is a workload, unit or not, except for the manager's
+      // own init.scope.
       add(child, user);
     }
   }
@@ -85,17 +86,19 @@ void WorkloadLister::add(const std::string& path, const std::optional<UserManage
   Workload workload{.id = *id, .name = unit, .unit = unit, .cgroup = path};
   if (user) workload.manager = user->uid;
 
-  const auto known = bookings_.find(*id);
-  const auto declared = known != bookings_.end() ? known->second
-                        : user                   ? std::nullopt
-                                                 : read_requests(machine_.path(""), unit);
+  const auto known = cached_requests_.find(*id);
+  const auto declared = known != cached_requests_.end() ? known->second
+                        : user                          ? std::nullopt
+                                                        : read_requests(machine_.path(""), unit);
   if (declared) {
     workload.name = workload_name(unit);
-    workload.declared = still_booked_[*id] = *declared;
+    workload.declared = next_cached_requests_[*id] = *declared;
   } else {
-    // As in the kernel, a user has only as much protection as their manager was given.
+    // The memory request of any other unit is its MemoryLow or MemoryMin. As in the kernel, a
+    // user's unit has no more protection than the user's manager was given.
     Amount request = std::min(protection_of(cgroup), user ? user->protection : Amount::unlimited());
-    // "infinity" asks to keep whatever it has; it is not a booking of the whole node.
+    // A protection of "infinity" counts as a request for what the unit uses now, not for the whole
+    // node.
     if (request.is_unlimited()) request = cgroup.amount("memory.current").value_or(Amount{});
     if (!request.is_zero()) workload.declared.resources[kMemory] = request;
   }

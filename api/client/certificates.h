@@ -4,12 +4,14 @@
 #include "api/hub.pb.h"
 #include "lib/text/duration.h"
 
-// A node's credentials from the hub. These block, so they belong on a thread.
+// Obtains client certificates from a hub. Both calls block, so keep them off the event loop.
 namespace allot::api {
 
-// `context` has the hubs and the key. Returns it with the authority and the certificate. The token
-// is sent only to a hub that has proved to be of the token's authority.
-Context join_hub(Context context, JoinRequest request, Duration patience);
+// Joins with the token in `request`. `context` must hold the hubs' addresses and the node's key;
+// the result adds the CA certificate and the node's certificate. The token is sent only to a hub
+// whose CA matches the token's fingerprint. While no hub is the leader, it retries for up to
+// `timeout`.
+Context join_hub(Context context, JoinRequest request, Duration timeout);
 
 // Returns the new certificate.
 std::string renew_certificate(const Context& context);

@@ -6,10 +6,11 @@
 namespace allot::api {
 namespace {
 
-// A hub that has just started has every node's handshake to get through.
-constexpr Duration kConnectWithin = std::chrono::seconds{20};
+// The timeout is long because a hub that has just started must do a TLS handshake with every node.
+constexpr Duration kConnectTimeout = std::chrono::seconds{20};
 
-// Lives until its last operation has completed.
+// The state of one Connect call. Each pending gRPC operation holds a reference to it, so it
+// outlives the GrpcStream until the last operation has completed.
 struct StreamState : std::enable_shared_from_this<StreamState> {
   void read() {
     stream->Read(&incoming, tag([self = shared_from_this()](bool ok) {
@@ -32,11 +33,11 @@ struct StreamState : std::enable_shared_from_this<StreamState> {
   void finish() {
     busy = finishing = true;
     stream->Finish(&status, tag([self = shared_from_this()](bool /*ok*/) {
-      if (!self->closed) self->on_end(self->ending());
+      if (!self->closed) self->on_end(self->to_stream_end());
     }));
   }
 
-  StreamEnd ending() const {
+  StreamEnd to_stream_end() const {
     try {
       throw_status(status, address);
     } catch (const Unreachable& error) {
@@ -95,7 +96,7 @@ std::unique_ptr<HubStream> HubDialer::dial(const Endpoint& endpoint,
   state->address = endpoint.address;
   state->on_message = std::move(on_message);
   state->on_end = std::move(on_end);
-  state->stream = Hub::Stub{open_channel(endpoint, kConnectWithin)}.PrepareAsyncConnect(
+  state->stream = Hub::Stub{open_channel(endpoint, kConnectTimeout)}.PrepareAsyncConnect(
       &state->context, &state_->queue);
   state->stream->StartCall(tag([state](bool ok) {
     if (!ok) return state->finish();

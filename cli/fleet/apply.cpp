@@ -1,15 +1,59 @@
+// The commands that work on documents: apply, delete, scale, and plan, which needs no hub.
+
+#include "api/json.h"
 #include "api/values.h"
 #include "cli/commands.h"
-#include "cli/fleet/changes.h"
 #include "cli/fleet/hub_client.h"
 #include "cli/fleet/kinds.h"
-#include "cli/fleet/source_files.h"
+#include "cli/fleet/tables.h"
 #include "cli/output.h"
 #include "cluster/offline/offline.h"
+#include "lib/command_line/program.h"
+#include "lib/files/files.h"
 #include "lib/text/strings.h"
 
 namespace allot::cli {
 namespace {
+
+std::vector<std::string> files_at(const std::string& path) {
+  if (path == "-" || !path_exists(path + "/.")) return {path};
+  std::vector<std::string> files;
+  for (const std::string& name : list_folder(path)) {
+    if (!name.starts_with('.') &&
+        (name.ends_with(".yaml") || name.ends_with(".yml") || name.ends_with(".json"))) {
+      files.push_back(fmt::format("{}/{}", path, name));
+    }
+  }
+  return files;
+}
+
+Flag filename_flag() {
+  return {"filename,f", "FILE", "a file of documents, a folder of them, or - for stdin"};
+}
+
+// Reads what -f and any operands name: files, the YAML and JSON files in folders, and "-" for
+// stdin. Throws if together they exceed `largest` bytes.
+std::vector<api::ManifestFile> read_source_files(const Arguments& arguments, std::size_t largest) {
+  std::vector<std::string> paths = arguments.all("filename");
+  if (paths.empty()) throw bad_input("name the documents with -f FILE");
+  paths.insert(paths.end(), arguments.operands().begin(), arguments.operands().end());
+  std::vector<api::ManifestFile> files;
+  std::size_t size = 0;
+  as_bad_input([&] {
+    for (const std::string& path : paths) {
+      for (const std::string& file : files_at(path)) {
+        files.push_back(file == "-"
+                            ? api::ManifestFile{"stdin", read_all(Descriptor{::dup(STDIN_FILENO)},
+                                                                  "stdin", largest)}
+                            : api::ManifestFile{file, read_file(file, largest)});
+        if ((size += files.back().text.size() + file.size()) > largest) {
+          throw bad_input("the files are larger than the limit of {} MiB", largest >> 20);
+        }
+      }
+    }
+  });
+  return files;
+}
 
 int apply(const Arguments& arguments) {
   output_format(arguments);
@@ -81,6 +125,30 @@ int scale(const Arguments& arguments) {
   return 0;
 }
 
+std::string plan_text(const api::WorkloadStatusList& plan) {
+  if (plan.items().empty()) return "No workloads.\n";
+  Table table;
+  table.add({"NAME", "PLACED", "PENDING", "NODES", "GROUPS", "REASON"});
+  for (const api::WorkloadStatus& one : plan.items()) {
+    table.add({one.name(), std::to_string(one.replicas() - one.pending()),
+               std::to_string(one.pending()), std::to_string(one.decisions_size()),
+               groups_text(one), one.reason()});
+  }
+  return table.text();
+}
+
+int plan(const Arguments& arguments) {
+  const bool json = output_format(arguments) == "json";
+  const auto [list, places_all, ignores_configs] =
+      cluster::plan_offline(read_source_files(arguments, api::kLargestPlan));
+  if (ignores_configs) {
+    print_progress("NodeConfigs are passed over; each Node's allocatable counts as it is written");
+  }
+
+  fmt::print("{}", json ? api::to_json(list) : plan_text(list));
+  return places_all ? 0 : exit_code(ErrorKind::kNoRoom);
+}
+
 }  // namespace
 
 Command apply_command() {
@@ -104,6 +172,16 @@ Command scale_command() {
   return {{"allot scale", "NAME", "Change a workload's count of replicas.",
            with_hub_flags({{"replicas", "N", "the new count"}, output_flag()})},
           scale};
+}
+
+Command plan_command() {
+  return {
+      {"allot plan",
+       "[FILE]",
+       "Show where replicas would go, with no hub.\nThe files also hold the nodes, as documents of "
+       "kind Node. It exits 75 if any replica is pending.",
+       {filename_flag(), output_flag()}},
+      plan};
 }
 
 }  // namespace allot::cli

@@ -5,11 +5,9 @@
 #include "api/values.h"
 #include "cli/agent_client.h"
 #include "cli/commands.h"
-#include "cli/fleet/changes.h"
 #include "cli/fleet/hub_client.h"
 #include "cli/fleet/tables.h"
 #include "cli/output.h"
-#include "cli/progress.h"
 #include "lib/files/files.h"
 #include "lib/tls/certificates.h"
 #include "lib/tls/join_token.h"
@@ -18,9 +16,9 @@ namespace allot::cli {
 namespace {
 
 constexpr std::size_t kLargestTokenFile = 4096;
-constexpr Duration kLongestJoin = std::chrono::seconds{90};
+constexpr Duration kJoinTimeout = std::chrono::seconds{90};
 
-// Where the output is a file, that becomes owner-only.
+// Prints to stdout. If stdout is a regular file, it first makes that file owner-only.
 void print_secret(const std::string& text) {
   if (struct stat out{}; ::fstat(STDOUT_FILENO, &out) == 0 && S_ISREG(out.st_mode)) {
     ::fchmod(STDOUT_FILENO, 0600);
@@ -63,9 +61,10 @@ int create_context(const Arguments& arguments) {
   return 0;
 }
 
-int manage(const Arguments& arguments, const std::string& kind,
-           UnaryMethod<HubStub, api::Names, api::GrantList> list_method,
-           int (*create)(const Arguments&)) {
+// Runs the subcommands create, list and revoke, which `allot token` and `allot context` share.
+int run_credential_command(const Arguments& arguments, const std::string& kind,
+                           UnaryMethod<HubStub, api::Names, api::GrantList> list_method,
+                           int (*create)(const Arguments&)) {
   const std::vector<std::string>& words = arguments.operands();
   const bool json = output_format(arguments) == "json";
   if (words.size() == 1 && words[0] == "create") return create(arguments);
@@ -97,10 +96,10 @@ int join(const Arguments& arguments) {
   invitation.set_token(at_place(*path, [&] { return JoinToken::parse(text).text(); }));
   const AgentClient agent{arguments};
   const DelayedNotice notice{"joining"};
-  agent.call(&AgentStub::Join, invitation, kLongestJoin);
-  // So that the next command finds the node Ready.
+  agent.call(&AgentStub::Join, invitation, kJoinTimeout);
+  // Wait for the first bundle from the hub, so that the user's next command finds the node Ready.
   api::NodeStatus status;
-  agent.connect(kLongestJoin).stream(&AgentStub::WatchStatus, {}, [&](const auto& latest) {
+  agent.connect(kJoinTimeout).stream(&AgentStub::WatchStatus, {}, [&](const auto& latest) {
     status = latest;
     return !api::is_true(status, kHubConnected) || status.bundle().serial() == 0;
   });
@@ -124,7 +123,7 @@ Command token_command() {
                             "the labels that those nodes get, in place of their own"},
                            output_flag()})},
           [](const Arguments& arguments) {
-            return manage(arguments, "token", &HubStub::GetTokens, create_token);
+            return run_credential_command(arguments, "token", &HubStub::GetTokens, create_token);
           }};
 }
 
@@ -134,7 +133,8 @@ Command context_command() {
            with_hub_flags(
                {{"tenant", "NAME", "whose workloads they may see and change"}, output_flag()})},
           [](const Arguments& arguments) {
-            return manage(arguments, "context", &HubStub::GetContexts, create_context);
+            return run_credential_command(arguments, "context", &HubStub::GetContexts,
+                                          create_context);
           }};
 }
 

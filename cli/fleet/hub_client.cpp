@@ -8,7 +8,6 @@
 #include "api/client/certificates.h"
 #include "api/json.h"
 #include "api/values.h"
-#include "cli/progress.h"
 #include "lib/files/files.h"
 #include "lib/text/strings.h"
 #include "lib/tls/certificates.h"
@@ -17,9 +16,10 @@ namespace allot::cli {
 namespace {
 
 constexpr std::size_t kLargestContext = std::size_t{64} << 10;
-// A dead leader's lease, and an election in etcd.
-constexpr Duration kPatience = std::chrono::seconds{40};
-constexpr Duration kBetweenTries = std::chrono::milliseconds{250};
+// How long to wait for a new leader: enough for a dead leader's lease to expire and for etcd to
+// hold an election.
+constexpr Duration kFailoverTimeout = std::chrono::seconds{40};
+constexpr Duration kRetryInterval = std::chrono::milliseconds{250};
 
 std::string context_path(const Arguments& arguments) {
   const char* variable = std::getenv("ALLOT_CONTEXT");
@@ -84,7 +84,7 @@ HubClient::HubClient(const Arguments& arguments) {
 
 void HubClient::with_leader(const std::function<void(const Endpoint&)>& attempt) const {
   const TlsIdentity identity{context_.authority(), context_.certificate(), context_.key()};
-  try_addresses(hubs_, kPatience, [&](const std::string& address) {
+  try_addresses(hubs_, kFailoverTimeout, [&](const std::string& address) {
     attempt({address, identity});
   });
 }
@@ -98,12 +98,13 @@ void HubClient::watch(const api::Names& workload,
       return on_status(status);
     });
   };
-  for (Instant give_up_at;; std::this_thread::sleep_for(kBetweenTries)) {
+  for (Instant give_up_at;; std::this_thread::sleep_for(kRetryInterval)) {
     try {
       return with_leader(attempt);
     } catch (const Unreachable&) {
-      // The time limit starts again at each failover, and at each restart of a lone hub.
-      if (std::exchange(has_replied, false)) give_up_at = monotonic_now() + kPatience;
+      // The timeout starts again after any reply, so a watch survives any number of failovers and
+      // restarts of the hub.
+      if (std::exchange(has_replied, false)) give_up_at = monotonic_now() + kFailoverTimeout;
       if (monotonic_now() >= give_up_at) throw;
     }
   }

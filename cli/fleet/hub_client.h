@@ -2,7 +2,7 @@
 
 #include "api/fields.h"
 #include "api/hub.grpc.pb.h"
-#include "cli/progress.h"
+#include "cli/output.h"
 #include "lib/command_line/arguments.h"
 #include "lib/rpc/client.h"
 

@@ -30,7 +30,7 @@ constexpr FleetKind kind(std::string_view name, std::string_view plural,
           }};
 }
 
-// In the order in which they can be deleted.
+// In the order in which `allot delete -f` deletes them: a workload goes before its tenant.
 constexpr auto kKinds = std::to_array<FleetKind>({
     kind<&HubStub::GetWorkloads>("workload", "workloads", "Workload"),
     kind<&HubStub::GetQuotaSources>("quotasource", "quotasources", "QuotaSource"),

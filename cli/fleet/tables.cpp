@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "api/json.h"
 #include "cli/output.h"
+#include "lib/errors/error.h"
 
 namespace allot::cli {
 namespace {
@@ -19,8 +21,8 @@ std::string table(const List& list, const char* plural, std::vector<std::string>
   return rows.text();
 }
 
-std::string share(const api::Quantities& part, const api::Quantities& whole,
-                  const std::string& resource) {
+std::string used_of_total(const api::Quantities& part, const api::Quantities& whole,
+                          const std::string& resource) {
   const auto text = [&](const api::Quantities& amounts) {
     return amounts.contains(resource) ? rounded(resource, amounts.at(resource)) : "0";
   };
@@ -28,6 +30,30 @@ std::string share(const api::Quantities& part, const api::Quantities& whole,
 }
 
 using Row = std::vector<std::string>;
+
+std::string previews_text(const api::Changes& changes) {
+  Table table;
+  table.add({"NODE", "ALLOCATABLE", "BEFORE", "AFTER", ""});
+  for (const auto& node : changes.nodes()) {
+    const auto in = [](const api::Quantities& amounts, const std::string& resource) {
+      return amounts.contains(resource) ? amounts.at(resource) : "-";
+    };
+    api::Quantities resources = node.before();
+    resources.insert(node.after().begin(), node.after().end());
+    std::string name = node.name();
+    std::string problem = node.problem();
+    for (const auto& [resource, quantity] : api::sorted(resources)) {
+      const bool changes_here =
+          !node.after().empty() && in(node.before(), resource) != in(node.after(), resource);
+      if (!changes_here && resource != kCpu && resource != kMemory) continue;
+
+      table.add({std::exchange(name, ""), resource, rounded_or_dash(node.before(), resource),
+                 rounded_or_dash(node.after(), resource), std::exchange(problem, "")});
+    }
+    if (!name.empty()) table.add({name, "", "", "", problem});
+  }
+  return "\n" + table.text();
+}
 
 }  // namespace
 
@@ -49,7 +75,7 @@ std::string amounts_text(const api::Quantities& amounts) {
 std::string state_of(const api::NodeStatus& node) {
   std::string state = api::is_ready(node) ? "Ready" : "NotReady";
   if (node.unschedulable()) state += ",SchedulingDisabled";
-  for (const std::string& trouble : api::problem_conditions(node)) state += "," + trouble;
+  for (const std::string& condition : api::problem_conditions(node)) state += "," + condition;
   return state;
 }
 
@@ -66,12 +92,13 @@ std::string groups_text(const api::WorkloadStatus& workload) {
 }
 
 std::string table_of(const api::NodeList& list) {
-  return table(
-      list, "nodes", {"NAME", "STATUS", "CPU REQUESTED", "MEMORY REQUESTED", "LABELS"},
-      [](const auto& node) {
-        return Row{node.name(), state_of(node), share(node.requested(), node.allocatable(), kCpu),
-                   share(node.requested(), node.allocatable(), kMemory), pairs_text(node.labels())};
-      });
+  return table(list, "nodes", {"NAME", "STATUS", "CPU REQUESTED", "MEMORY REQUESTED", "LABELS"},
+               [](const auto& node) {
+                 return Row{node.name(), state_of(node),
+                            used_of_total(node.requested(), node.allocatable(), kCpu),
+                            used_of_total(node.requested(), node.allocatable(), kMemory),
+                            pairs_text(node.labels())};
+               });
 }
 
 std::string table_of(const api::ConfigStatusList& list) {
@@ -99,7 +126,7 @@ std::string table_of(const api::TenantStatusList& list) {
   return table(list, "tenants", {"NAME", "USED OF QUOTA", "SOURCE"}, [](const auto& tenant) {
     api::Quantities shares;
     for (const auto& [resource, hard] : tenant.hard())
-      shares[resource] = share(tenant.used(), tenant.hard(), resource);
+      shares[resource] = used_of_total(tenant.used(), tenant.hard(), resource);
     return Row{tenant.name(), shares.empty() ? "no quota" : pairs_text(shares), tenant.source()};
   });
 }
@@ -124,6 +151,19 @@ std::string table_of(const api::GrantList& list) {
     return Row{grant.name(), grant.expires(),
                grant.tenant().empty() ? pairs_text(grant.labels()) : "tenant " + grant.tenant()};
   });
+}
+
+void print_changes(const Arguments& arguments, const api::Changes& changes) {
+  if (output_format(arguments) == "json") {
+    fmt::print("{}", api::to_json(changes));
+    return;
+  }
+  for (const auto& change : changes.items()) {
+    fmt::print("{}/{} {}{}{}{}\n", change.kind(), change.name(), change.result(),
+               change.note().empty() ? "" : "; ", change.note(),
+               arguments.has("dry-run") ? " (dry run)" : "");
+  }
+  if (!changes.nodes().empty()) fmt::print("{}", previews_text(changes));
 }
 
 }  // namespace allot::cli

@@ -2,6 +2,7 @@
 
 #include "api/fields.h"
 #include "api/hub.pb.h"
+#include "lib/command_line/arguments.h"
 
 // What `allot get` prints.
 namespace allot::cli {
@@ -22,5 +23,9 @@ std::string amounts_text(const api::Quantities& amounts);
 std::string state_of(const api::NodeStatus& node);
 // "eu=6,us=3", cut short after a few.
 std::string groups_text(const api::WorkloadStatus& workload);
+
+// Prints a line such as "workload/web created" for each change, then a dry run's table of nodes.
+// With -o json it prints JSON instead.
+void print_changes(const Arguments& arguments, const api::Changes& changes);
 
 }  // namespace allot::cli

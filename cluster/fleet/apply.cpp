@@ -2,9 +2,7 @@
 #include "agent/config/hub_settings.h"
 #include "api/json.h"
 #include "cluster/fleet/edits.h"
-#include "cluster/manifests/checks.h"
-#include "cluster/manifests/fleet_limits.h"
-#include "cluster/manifests/tenancy.h"
+#include "cluster/manifests/admission.h"
 #include "lib/text/strings.h"
 
 namespace allot::cluster {
@@ -43,15 +41,15 @@ api::Changes::Preview preview(const Member& member, const ConfigLayers& layers) 
   return preview;
 }
 
-// Checks everything, and only then changes anything.
-class Application {
+// One `allot apply`. It validates and stages every document before it changes anything.
+class ApplyTransaction {
  public:
-  Application(Fleet& fleet, const Caller& caller) : fleet_(fleet), caller_(caller) {}
+  ApplyTransaction(Fleet& fleet, const Caller& caller) : fleet_(fleet), caller_(caller) {}
 
   api::Changes run(std::vector<Document>& documents, ApplyOptions options) {
     for (const Document& document : documents) {
       if (const auto* tenant = std::get_if<api::TenantSpec>(&document.spec)) {
-        new_tenants_[document.name].configure(fleet_.tenants.in_force(*tenant));
+        new_tenants_[document.name].configure(fleet_.tenants.effective(*tenant));
       }
     }
     for (Document& document : documents) {
@@ -80,6 +78,8 @@ class Application {
   }
 
  private:
+  // Reports whether the document is created, configured or unchanged. Unless it is unchanged, adds
+  // it to `edited` with the next generation.
   template <typename Message>
   void note(const Document& document, Message spec, const Message* old,
             std::vector<Message>& edited) {
@@ -137,7 +137,7 @@ class Application {
     }
     // As in kubectl, a document without a count leaves it to `allot scale`.
     spec.set_replicas(replicas_of(old == nullptr || spec.has_replicas() ? spec : *old));
-    note(document, under_tenant(document, tenant_named(spec.tenant())), old, workloads_);
+    note(document, with_tenant_defaults(document, tenant_named(spec.tenant())), old, workloads_);
   }
 
   const Tenant* tenant_named(const std::string& name) const {
@@ -190,7 +190,7 @@ class Application {
 
 api::Changes apply(Fleet& fleet, const Caller& caller, std::vector<Document> documents,
                    ApplyOptions options) {
-  return Application{fleet, caller}.run(documents, options);
+  return ApplyTransaction{fleet, caller}.run(documents, options);
 }
 
 api::Changes scale(Fleet& fleet, const Caller& caller, const api::ScaleRequest& request) {

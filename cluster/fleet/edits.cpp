@@ -5,8 +5,9 @@
 namespace allot::cluster {
 namespace {
 
-// Longer than any certificate that the node could still hold.
-constexpr Duration kGoneRemembered = std::chrono::years{1} + std::chrono::days{2};
+// How long a deleted node's key is remembered: longer than any certificate that it could still
+// have.
+constexpr Duration kDeletedKeyLifetime = std::chrono::years{1} + std::chrono::days{2};
 
 using Name = const std::string&;
 
@@ -25,13 +26,13 @@ void refuse_if_in_use(const Fleet& fleet, const std::set<std::string>& tenants) 
 
 void erase_node(Fleet& fleet, Name name, WallTime now) {
   api::StoredGrant memory;
-  memory.set_expires(to_seconds(now + kGoneRemembered));
+  memory.set_expires(to_seconds(now + kDeletedKeyLifetime));
   fleet.gone.put(fleet.registry.at(name).record.key_id(), std::move(memory));
   fleet.registry.remove(name);
-  fleet.rollouts.reconsider(name);
+  fleet.rollouts.refresh_node(name);
 }
 
-// They must not work for a later tenant of the same name.
+// Revokes the tenants' credentials, so that they do not work for a later tenant of the same name.
 void erase_contexts(Fleet& fleet, const std::set<std::string>& tenants) {
   const api::GrantList contexts = fleet.contexts.list();
   for (const api::Grant& context : contexts.items()) {
@@ -135,7 +136,7 @@ api::Changes edit_nodes(Fleet& fleet, const api::NodeEdit& edit) {
       record.set_cordoned(action != "uncordon");
       if (action != "cordon") record.set_draining(action == "drain");
     });
-    fleet.rollouts.reconsider(entry.first);
+    fleet.rollouts.refresh_node(entry.first);
     add_change(changes, "node", entry.first, results.at(action));
   }
   return changes;

@@ -6,7 +6,8 @@
 // What administrators and tenants change. Each call is all or nothing.
 namespace allot::cluster {
 
-// An administrator, or else someone who may touch only one tenant's workloads.
+// Who makes a request: an administrator or, if `tenant` is set, someone who may touch only that
+// tenant's workloads.
 struct Caller {
   std::optional<std::string> tenant{};
 
@@ -25,7 +26,7 @@ api::Changes erase(Fleet& fleet, const Caller& caller, const api::Names& names, 
 api::Changes scale(Fleet& fleet, const Caller& caller, const api::ScaleRequest& request);
 api::Changes edit_nodes(Fleet& fleet, const api::NodeEdit& edit);
 
-// Another tenant's workload is refused just as one that is not there.
+// Throws the same error for another tenant's workload as for one that does not exist.
 const Placement& workload_named(const Fleet& fleet, const Caller& caller, const std::string& name);
 
 void add_change(api::Changes& changes, std::string_view kind, const std::string& name,

@@ -36,7 +36,7 @@ Fleet::Fleet(const Records& records, Timing timing, Moment now) : registry(plann
     const auto found = records.find(kFailingPrefix + name);
     if (found != records.end()) set_failing_since(name, found->second);
   }
-  // All of that is stored already.
+  // Loading marked these records as changed, but they came from the store.
   unsaved_.clear();
   planner.take_changes();
 }
@@ -93,7 +93,7 @@ void Fleet::rebalance_by_interval(Moment now) {
     if (!policy.ran_at) policy.ran_at = now.steady;
     if (interval.empty() || now.steady - *policy.ran_at < parse_duration(interval)) continue;
     policy.ran_at = now.steady;
-    // Half a fleet is no picture to balance by.
+    // While most nodes are silent, the hub knows too little to move replicas.
     if (!registry.is_mostly_silent()) rebalance(name, Run::kForReal, now);
   }
 }
@@ -111,6 +111,7 @@ void Fleet::save_templates(Writes& writes) {
 }
 
 Decisions Fleet::step(Moment now) {
+  for (Grants* grants : {&tokens, &contexts, &gone}) grants->sweep(now.wall);
   Decisions decisions{.writes = std::exchange(unsaved_, {}), .bundles = {}, .statuses = {}};
   Writes& writes = decisions.writes;
   rebalance_by_interval(now);
@@ -123,10 +124,9 @@ Decisions Fleet::step(Moment now) {
     auto& bytes = writes[kWorkloadPrefix + name] = std::nullopt;
     if (workloads.contains(name)) bytes = stored_form(workloads.at(name)).SerializeAsString();
   }
-  decisions.bundles = registry.seal(changes.nodes, writes);
+  decisions.bundles = registry.flush(changes.nodes, writes);
   decisions.statuses = std::move(changes.statuses);
-  tenants.save(writes);
-  for (Grants* grants : {&tokens, &contexts, &gone}) grants->save(now.wall, writes);
+
   return decisions;
 }
 

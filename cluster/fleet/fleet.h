@@ -7,30 +7,34 @@
 
 namespace allot::cluster {
 
-// What one step has decided. Nobody may hear of any of it before the writes are stored.
+// The result of one step. No node or client may be told any of it until `writes` are stored.
 struct Decisions {
   Writes writes;
   std::map<std::string, api::Bundle> bundles;  // by node
   std::set<std::string> statuses;              // the workloads whose status may have changed
 };
 
-// All that the leading hub knows. It does no I/O, and time is an argument.
+// The whole state of the leading hub, loaded from the store's records. Requests and reports change
+// it in memory, and step() then decides what to store and send. It does no I/O and reads no clock.
 class Fleet {
+  // The changes that the next step stores. It comes first because the members below refer to it.
+  Writes unsaved_;
+
  public:
   Fleet(const Records& records, Timing timing, Moment now);
 
   Planner planner;
   Registry registry;
   Rollouts rollouts{registry};
-  Tenants tenants{planner};
-  Grants tokens{"token"};
-  Grants contexts{"context"};  // by key id
-  Grants gone{"gone"};         // the keys of deleted nodes
+  Tenants tenants{planner, unsaved_};
+  Grants tokens{"token", unsaved_};
+  Grants contexts{"context", unsaved_};  // by key id
+  Grants gone{"gone", unsaved_};         // the keys of deleted nodes
 
   const std::map<std::string, api::QuotaSource>& sources() const { return sources_; }
   void put_source(const api::QuotaSource& source);
   void erase_source(const std::string& name);
-  // "" while the source is well.
+  // When the source began to fail, in RFC 3339, or "" if it is not failing.
   std::string failing_since(const std::string& source) const;
   void set_failing_since(const std::string& source, const std::string& time);
 
@@ -41,10 +45,11 @@ class Fleet {
   const std::map<std::string, Policy>& policies() const { return policies_; }
   void put_policy(const api::RebalancePolicy& policy);
   void erase_policy(const std::string& name);
-  // The named policy, or else all, or else the default one.
+  // Runs one cycle of the named policy. With no name it runs every policy, or the default one if
+  // there are none.
   api::MoveList rebalance(const std::string& name, Run run, Moment now);
 
-  // Plans all that has changed since the last step, from this one state.
+  // Plans and rolls out everything that has changed since the last step.
   Decisions step(Moment now);
 
  private:
@@ -56,7 +61,6 @@ class Fleet {
   std::map<std::string, Policy> policies_;
   Rebalancer default_policy_ = Rebalancer::by_default();
   std::set<std::uint64_t> stored_templates_;
-  Writes unsaved_;
 };
 
 }  // namespace allot::cluster

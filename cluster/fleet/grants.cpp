@@ -38,16 +38,13 @@ api::GrantList Grants::list() const {
   return list;
 }
 
-void Grants::save(WallTime now, Writes& writes) {
-  if (std::chrono::abs(now - swept_at_) > std::chrono::minutes{1}) {
-    swept_at_ = now;
-    for (auto at = all_.begin(); at != all_.end();) {
-      const std::string name = at++->first;
-      if (find(name, now) == nullptr) erase(name);
-    }
+void Grants::sweep(WallTime now) {
+  if (std::chrono::abs(now - swept_at_) <= std::chrono::minutes{1}) return;
+  swept_at_ = now;
+  for (auto at = all_.begin(); at != all_.end();) {
+    const std::string name = at++->first;
+    if (find(name, now) == nullptr) erase(name);
   }
-  writes.merge(unsaved_);
-  unsaved_.clear();
 }
 
 }  // namespace allot::cluster

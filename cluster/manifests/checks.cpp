@@ -3,7 +3,7 @@
 #include "agent/config/hub_settings.h"
 #include "agent/config/settings_file.h"
 #include "api/values.h"
-#include "cluster/manifests/fleet_limits.h"
+#include "cluster/manifests/admission.h"
 #include "cluster/rebalance/plugin.h"
 #include "cluster/scheduler/rules.h"
 #include "lib/text/strings.h"
@@ -25,24 +25,18 @@ constexpr std::size_t kLargestSettings = std::size_t{4} << 10;
 constexpr int kMostProfiles = 100;
 constexpr std::uint32_t kMostMoves = 10'000;
 
-void check_document_name(std::string_view name) {
-  if (!is_name(name, kLongestName)) {
-    throw bad_input(
-        "{} is not a name; use up to {} letters, digits and - _ . , starting with a letter or "
-        "digit",
-        quote(name), kLongestName);
-  }
-}
-
 void check_name(const Field& field, const std::string& name) {
-  field["name"].check([&] { check_document_name(name); });
+  if (is_name(name, kLongestName)) return;
+  throw field["name"].refusal(
+      "{} is not a name; use up to {} letters, digits and - _ . , starting with a letter or digit",
+      quote(name), kLongestName);
 }
 
 void check_label_map(const Field& field, const api::Quantities& labels) {
   field.check([&] { check_labels(api::sorted(labels)); });
 }
 
-// `canonical` gets the resource's name and the text.
+// Validates a map from resource names, and replaces each value by `canonical(name, text)`.
 template <typename Canonical>
 void check_by_resource(const Field& field, api::Quantities& quantities,
                        const Canonical& canonical) {
@@ -157,7 +151,7 @@ void check_limit_range(const Field& field, api::LimitRange& range) {
   }
 }
 
-// Loopback is the only place where plain HTTP keeps a token to itself.
+// Whether a token sent to this URL is hidden from the network: the URL is HTTPS or loopback.
 bool is_private(std::string_view url) {
   if (url.starts_with("https://")) return true;
   url.remove_prefix(std::string_view("http://").size());
@@ -183,7 +177,7 @@ void check(const Field& field, api::NodeConfig& config) {
   for (std::string& name : *config.mutable_node_names()) {
     name = field["nodeNames"].check([&] { return api::parse_node_name(name); });
   }
-  // Left empty by mistake, it would pick the whole fleet.
+  // An empty list would select every node, which is unlikely to be meant.
   if (field.node().find("nodeNames") != nullptr && config.node_names().empty()) {
     throw field["nodeNames"].refusal("is empty; name a node, or drop it to pick all");
   }
@@ -216,7 +210,7 @@ void check(const Field& field, api::WorkloadSpec& workload) {
   check_name(field, workload.name());
   field["replicas"].check([&] { api::check_replicas(workload.replicas()); });
   if (workload.distribution().by().empty()) {
-    // The groups are then nodes.
+    // Without `by` the groups are nodes, whose names are in lower case.
     lower_keys(*workload.mutable_overrides());
     if (workload.has_distribution())
       lower_keys(*workload.mutable_distribution()->mutable_weights());

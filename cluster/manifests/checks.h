@@ -4,7 +4,8 @@
 #include "api/fields.h"
 #include "cluster/manifests/field.h"
 
-// Each refuses what is wrong with a document by itself, and puts its amounts in canonical form.
+// Each overload validates one document on its own, throwing at the first fault, and rewrites its
+// amounts in canonical form. admission.h has the checks that depend on the rest of the fleet.
 namespace allot::cluster {
 
 void check(const Field& field, api::NodeConfig& config);

@@ -16,10 +16,10 @@ class Field {
   Field(std::string_view file, std::string_view document, const YamlNode& node)
       : file_(file), document_(document), node_(&node) {}
 
-  // One that is not written has its parent's line.
+  // The field under a key. If the document lacks the key, errors show the parent's line.
   Field operator[](std::string_view key) const;
   Field item(std::size_t index) const;
-  // For a child that is already at hand.
+  // The same as operator[], for a child node that the caller already has.
   Field entry(const YamlNode& child) const;
 
   const YamlNode& node() const { return *node_; }
@@ -30,7 +30,8 @@ class Field {
   Error refusal(fmt::format_string<Args...> format, Args&&... args) const {
     return bad_input("{}: {}", place(), fmt::format(format, std::forward<Args>(args)...));
   }
-  // Runs `step`, and puts the place before any refusal.
+  // Runs `step`. Any Error that it throws becomes one of bad input, with this field's place in
+  // front.
   template <typename Step>
   auto check(const Step& step) const {
     try {

@@ -1,15 +1,12 @@
 #include "cluster/manifests/load.h"
 
-#include "cluster/manifests/fleet_limits.h"
-#include "cluster/manifests/tenancy.h"
-#include "cluster/scheduler/layout.h"
-#include "lib/text/strings.h"
+#include "cluster/manifests/admission.h"
 
 namespace allot::cluster {
 
 namespace {
 
-void load_holdings(const Document& document, const api::NodeSpec& node, Planner& planner) {
+void load_bindings(const Document& document, const api::NodeSpec& node, Planner& planner) {
   const Model& model = planner.model();
   const NodeId id = model.node_ids().at(node.name());
   for (const auto& [workload, count] : api::sorted(node.replicas())) {
@@ -22,11 +19,11 @@ void load_holdings(const Document& document, const api::NodeSpec& node, Planner&
     if (count > most_on(model, id, {}, replica)) {
       throw document.refusal("replicas", fmt::format("{} of {} do not fit there", count, workload));
     }
-    api::StoredNode::Holding holding;
-    holding.set_workload(workload);
-    holding.set_planned_hash(replica.hash);
-    holding.set_planned(count);
-    planner.restore(id, holding);
+    api::StoredNode::Binding binding;
+    binding.set_workload(workload);
+    binding.set_planned_hash(replica.hash);
+    binding.set_planned(count);
+    planner.restore(id, binding);
   }
 }
 
@@ -40,6 +37,7 @@ void load_documents(const std::vector<Document>& documents, Planner& planner) {
     if (const auto* workload = std::get_if<api::WorkloadSpec>(&document.spec))
       users.insert(workload->user());
   }
+  std::vector<api::WorkloadSpec> workloads;
   for (const Document& document : documents) {
     if (const auto* node = std::get_if<api::NodeSpec>(&document.spec)) {
       planner.set_node(node->name(), {.labels = api::sorted(node->labels()),
@@ -49,14 +47,10 @@ void load_documents(const std::vector<Document>& documents, Planner& planner) {
                                       .cordoned = node->unschedulable(),
                                       .runs_commands = true,
                                       .users = users});
-    }
-  }
-  std::vector<api::WorkloadSpec> workloads;
-  for (const Document& document : documents) {
-    if (const auto* workload = std::get_if<api::WorkloadSpec>(&document.spec)) {
+    } else if (const auto* workload = std::get_if<api::WorkloadSpec>(&document.spec)) {
       const auto tenant = planner.tenants().find(workload->tenant());
-      workloads.push_back(
-          under_tenant(document, tenant == planner.tenants().end() ? nullptr : &tenant->second));
+      workloads.push_back(with_tenant_defaults(
+          document, tenant == planner.tenants().end() ? nullptr : &tenant->second));
       workloads.back().set_generation(1);
       workloads.back().set_replicas(replicas_of(*workload));
     }
@@ -65,7 +59,7 @@ void load_documents(const std::vector<Document>& documents, Planner& planner) {
   for (const api::WorkloadSpec& workload : workloads) planner.set_workload(workload);
   for (const Document& document : documents) {
     if (const auto* node = std::get_if<api::NodeSpec>(&document.spec)) {
-      load_holdings(document, *node, planner);
+      load_bindings(document, *node, planner);
     }
   }
 }

@@ -2,7 +2,6 @@
 
 #include <array>
 
-#include "api/values.h"
 #include "cluster/manifests/checks.h"
 
 namespace allot::cluster {

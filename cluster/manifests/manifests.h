@@ -11,18 +11,21 @@ namespace allot::cluster {
 using Spec = std::variant<api::NodeConfig, api::WorkloadSpec, api::TenantSpec, api::QuotaSource,
                           api::RebalancePolicy, api::NodeSpec>;
 
-// Checked as far as it can be alone, with its amounts in canonical form.
+// One YAML document of a manifest file, validated on its own and with its amounts in canonical
+// form.
 struct Document {
   Spec spec;
   std::string kind;  // "Workload"
   std::string name;
   std::string file;
-  std::map<std::string, int> lines;  // of its own keys, and of itself under ""
+  // The line of each top-level key. The document's own first line is under "".
+  std::map<std::string, int> lines;
 
   Error refusal(const std::string& key, std::string_view why) const;
 };
 
-// Refuses the lot, naming the document, line and field, if any is wrong or given twice.
+// Parses files of at most `largest` bytes in all. If any document is wrong or given twice, it
+// throws an error that names the document, line and field.
 std::vector<Document> read_fleet_documents(std::span<const api::ManifestFile> files,
                                            std::size_t largest);
 

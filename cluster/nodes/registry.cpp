@@ -1,6 +1,5 @@
 #include "cluster/nodes/registry.h"
 
-#include "cluster/nodes/bundle.h"
 #include "cluster/store/records.h"
 #include "lib/text/strings.h"
 
@@ -13,8 +12,9 @@ constexpr std::size_t kMostResources = 64;
 constexpr std::size_t kLongestMessage = 400;
 constexpr std::size_t kLongestWord = 64;
 
-// What a node says ends up on an administrator's terminal.
-void tame(api::NodeReport& report) {
+// Limits a report's size and makes its text printable, since it ends up on an administrator's
+// terminal. A node that reports no allocatable gets its capacity.
+void sanitize(api::NodeReport& report) {
   const auto cut_to = [](std::string* text, std::size_t longest) {
     *text = printable(*text, longest);
   };
@@ -49,18 +49,18 @@ bool are_equal(const Messages& left, const Messages& right) {
 }  // namespace
 
 void Registry::load(const Records& records, Moment now) {
-  reviewed_at_ = calm_since_ = now.steady;
+  checked_at_ = grace_began_at_ = now.steady;
   for_each_record<api::StoredNode>(
       records, kPrefix, [&](const std::string& name, api::StoredNode stored) {
         Member& member =
             members_[name] = {.name = name, .record = std::move(stored), .absent_since = now};
         member.settings_serial = member.record.serial();
         names_by_key_[member.record.key_id()] = name;
-        tell_planner(member, {.allocatable = api::from_quantities(member.record.allocatable())});
-        for (const auto& holding : member.record.holdings()) planner_.restore(member.id, holding);
-        // Clearing them would keep their memory.
-        google::protobuf::RepeatedPtrField<api::StoredNode::Holding>{}.Swap(
-            member.record.mutable_holdings());
+        update_planner(member, {.allocatable = api::from_quantities(member.record.allocatable())});
+        for (const auto& binding : member.record.bindings()) planner_.restore(member.id, binding);
+        // Swap with an empty list, because Clear() would keep the memory.
+        google::protobuf::RepeatedPtrField<api::StoredNode::Binding>{}.Swap(
+            member.record.mutable_bindings());
       });
 }
 
@@ -76,7 +76,7 @@ const Member* Registry::with_key(const std::string& key_id) const {
   return found == names_by_key_.end() ? nullptr : &members_.at(found->second);
 }
 
-void Registry::tell_planner(Member& member, NodeFacts facts) {
+void Registry::update_planner(Member& member, NodeFacts facts) {
   facts.labels = api::sorted(member.record.labels());
   facts.online = member.is_online() && !member.is_joining();
   facts.lost = member.record.lost();
@@ -101,7 +101,7 @@ bool Registry::join(const std::string& name, const std::string& key_id, const ap
   member.record.set_key_id(key_id);
   member.record.mutable_labels()->insert(labels.begin(), labels.end());
   names_by_key_[key_id] = name;
-  tell_planner(member, {});
+  update_planner(member, {});
   changed_.insert(name);
   return true;
 }
@@ -116,7 +116,7 @@ void Registry::remove(const std::string& name) {
 void Registry::edit(const std::string& name, const std::function<void(Member&)>& change) {
   Member& member = members_.at(name);
   change(member);
-  tell_planner(member, planner_.model().node(member.id));
+  update_planner(member, planner_.model().node(member.id));
   changed_.insert(name);
 }
 
@@ -130,14 +130,15 @@ void Registry::set_presence(Member& member, bool connected, bool ready, Moment n
   }
 }
 
-bool Registry::hear(const std::string& name, api::NodeReport report, bool is_first, Moment now) {
+bool Registry::record_report(const std::string& name, api::NodeReport report, bool is_first,
+                             Moment now) {
   Member& member = members_.at(name);
-  member.heard_at = now.steady;
+  member.last_report_at = now.steady;
   if (!report.has_status()) {
     if (is_first) throw bad_input("a stream must begin with a status");
     return false;
   }
-  tame(report);
+  sanitize(report);
   const api::NodeStatus& status = report.status();
   const NodeFacts before = planner_.model().node(member.id);
   NodeFacts facts{.allocatable = api::from_quantities(status.allocatable()),
@@ -157,70 +158,72 @@ bool Registry::hear(const std::string& name, api::NodeReport report, bool is_fir
     changed_.insert(name);
   }
   set_presence(member, true, api::is_ready(status), now);
-  bool is_news = is_first;
-  const auto keep = [&](auto& known, auto heard) {
-    is_news |= known != heard;
-    known = std::move(heard);
+  bool has_changed = is_first;
+  const auto keep = [&](auto& known, auto reported) {
+    has_changed |= known != reported;
+    known = std::move(reported);
   };
-  keep(member.troubles, api::problem_conditions(status));
+  keep(member.problems, api::problem_conditions(status));
   keep(member.acknowledged_serial, status.bundle().serial());
   const bool is_of_another_bundle = member.acknowledged_hash != status.bundle().hash();
   keep(member.acknowledged_hash, status.bundle().hash());
   keep(member.settings_refusal, report.settings_refusal());
-  tell_planner(member, std::move(facts));
-  is_news |= !(before == planner_.model().node(member.id));
+  update_planner(member, std::move(facts));
+  has_changed |= !(before == planner_.model().node(member.id));
   if (is_first || is_of_another_bundle || !are_equal(member.replicas, report.replicas())) {
     member.replicas.Swap(report.mutable_replicas());
-    planner_.hear(member.id, member.replicas);
-    is_news = true;
+    planner_.observe(member.id, member.replicas);
+    has_changed = true;
   }
   member.status = status.SerializeAsString();
   member.basis = report.basis().SerializeAsString();
-  if (is_first) greeted_.insert(name);
-  return is_news;
+  if (is_first) newly_connected_.insert(name);
+  return has_changed;
 }
 
-void Registry::hang_up(const std::string& name, Moment now) {
+void Registry::disconnect(const std::string& name, Moment now) {
   const auto found = members_.find(name);
   if (found == members_.end()) return;
   set_presence(found->second, false, false, now);
-  tell_planner(found->second, planner_.model().node(found->second.id));
+  update_planner(found->second, planner_.model().node(found->second.id));
 }
 
-std::vector<std::string> Registry::review_silence(Moment now) {
-  // A hub that was itself held up has heard nothing, whoever spoke.
-  if (now.steady - std::exchange(reviewed_at_, now.steady) > timing_.silent_after() / 2) {
-    calm_since_ = now.steady;
-    for (auto& [name, member] : members_) member.heard_at = now.steady;
+std::vector<std::string> Registry::check_heartbeats(Moment now) {
+  // If the hub itself has stalled, it has read no heartbeats. That must not count against the
+  // nodes.
+  if (now.steady - std::exchange(checked_at_, now.steady) > timing_.silent_after() / 2) {
+    grace_began_at_ = now.steady;
+    for (auto& [name, member] : members_) member.last_report_at = now.steady;
   }
   std::vector<std::string> silent;
   std::size_t counted = 0;
-  std::size_t doubtful = 0;
+  std::size_t late = 0;
   for (const auto& [name, member] : members_) {
-    const Duration quiet = now.steady - member.heard_at;
+    const Duration quiet = now.steady - member.last_report_at;
     if (member.connected && quiet > timing_.silent_after()) {
       silent.push_back(name);
-      hang_up(name, now);
+      disconnect(name, now);
     }
-    // One that has never reported has nothing to lose.
+    // A node that has never reported has no replicas, so it is not counted.
     if (member.record.lost() || member.record.allocatable().empty()) continue;
     ++counted;
-    if (!member.is_online() || quiet > 2 * timing_.heartbeat) ++doubtful;
+    if (!member.is_online() || quiet > 2 * timing_.heartbeat) ++late;
   }
-  // The fault is then more likely the network's, and the rest could not take the work anyway.
-  is_mostly_silent_ = 2 * doubtful > counted;
-  if (is_mostly_silent_) calm_since_ = now.steady;
+  // When most nodes are silent, the network is the likelier fault, and the other nodes could not
+  // take over the work anyway.
+  is_mostly_silent_ = 2 * late > counted;
+  if (is_mostly_silent_) grace_began_at_ = now.steady;
   for (const auto& [name, member] : members_) {
     if (!member.is_online() && !member.record.lost() &&
-        now.steady - std::max(member.absent_since.steady, calm_since_) > timing_.lost_after) {
+        now.steady - std::max(member.absent_since.steady, grace_began_at_) > timing_.lost_after) {
       edit(name, [](Member& gone) { gone.record.set_lost(true); });
     }
   }
   return silent;
 }
 
-std::map<std::string, api::Bundle> Registry::seal(const std::vector<NodeId>& replanned,
-                                                  Writes& writes) {
+std::map<std::string, api::Bundle> Registry::flush(const std::vector<NodeId>& replanned,
+                                                   Writes& writes) {
   const Model& model = planner_.model();
   for (const NodeId node : replanned) changed_.insert(model.node(node).name);
   std::map<std::string, api::Bundle> bundles;
@@ -235,17 +238,20 @@ std::map<std::string, api::Bundle> Registry::seal(const std::vector<NodeId>& rep
       due.insert(name);
     }
     if (!member.settings_serial) member.settings_serial = member.record.serial();
-    // A holding that is made again as it was gets no bundle, and so no new report.
-    if (member.has_bundle()) planner_.hear(member.id, member.replicas);
+    // A binding that was removed and created again unchanged causes no new bundle, and so no new
+    // report. Replay the last report to fill in its observed state.
+    if (member.has_bundle()) planner_.observe(member.id, member.replicas);
   }
-  for (const std::string& name : std::exchange(greeted_, {})) {
+  for (const std::string& name : std::exchange(newly_connected_, {})) {
     const auto found = members_.find(name);
     if (found == members_.end()) continue;
     Member& member = found->second;
-    // One that is behind may have taken a bundle that it has not yet reported.
+    // Send the bundle again if the node's serial is behind, even when the hash matches: the node
+    // may since have applied another bundle that it has not reported.
     if (!member.has_bundle() || member.acknowledged_serial < member.record.serial())
       due.insert(name);
-    // After a restore the node is ahead. Only a hub that can still write may overtake it.
+    // After a backup is restored, the node's serial may be ahead of the hub's. Raise the hub's
+    // through a write, which only the real leader can complete.
     const std::uint64_t least = member.acknowledged_serial + (member.has_bundle() ? 0 : 1);
     if (member.record.serial() >= least) continue;
     member.record.set_serial(least);
@@ -262,6 +268,46 @@ std::map<std::string, api::Bundle> Registry::seal(const std::vector<NodeId>& rep
     if (members_.at(name).connected) bundles[name] = bundle_for(model, members_.at(name));
   }
   return bundles;
+}
+
+api::NodeStatus Registry::status_of(const Member& member) const {
+  api::NodeStatus status;
+  status.ParseFromString(member.status);
+  const api::StoredNode& record = member.record;
+  status.set_name(member.name);
+  *status.mutable_labels() = record.labels();
+  *status.mutable_capacity() = record.capacity();
+  *status.mutable_allocatable() = record.allocatable();
+  status.set_unschedulable(record.cordoned());
+  status.set_draining(record.draining());
+  api::BundleStatus& bundle = *status.mutable_bundle();
+  bundle.set_current(
+      member.has_bundle() &&
+      std::ranges::all_of(member.replicas, [](const auto& one) { return one.count() > 0; }));
+  bundle.clear_configs();
+  for (const auto& layer : record.layers()) bundle.add_configs(layer.config());
+  status.clear_workloads();
+  for (const auto& [placement, binding] : sent_to(planner_.model(), member.id)) {
+    api::Workload& item = *status.add_workloads();
+    item.set_name(placement->name());
+    item.set_replicas(binding->sent);
+    item.set_priority(binding->sent_template->spec.priority());
+    for (const auto& [resource, amount] : binding->sent_template->requests) {
+      if (resource == kPods) continue;
+      (*item.mutable_requests())[resource] =
+          format_amount(resource, amount.scaled(binding->sent, 1));
+    }
+  }
+  if (!member.connected) {
+    const ConditionReason lost{reasons::kLost,
+                               "it is not heard, and its replicas were placed elsewhere"};
+    const ConditionReason silent{reasons::kSilent, "it is not heard; this is its last report"};
+    api::mark_not_ready(status, record.lost() ? lost : silent, member.absent_since.wall);
+  } else if (member.is_joining()) {
+    api::mark_not_ready(status, {reasons::kJoining, "it has yet to take its settings"},
+                        member.absent_since.wall);
+  }
+  return status;
 }
 
 }  // namespace allot::cluster

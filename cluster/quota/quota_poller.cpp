@@ -1,7 +1,7 @@
 #include "cluster/quota/quota_poller.h"
 
 #include "cluster/quota/quota_reply.h"
-#include "lib/errors/error.h"
+#include "cluster/quota/tenants.h"
 #include "lib/files/files.h"
 #include "lib/log/log.h"
 #include "lib/text/strings.h"
@@ -26,7 +26,7 @@ QuotaPoller::QuotaPoller(EventLoop& loop, const api::QuotaSource& source,
              [this] {
                if (std::exchange(is_reply_forgotten_, false)) etag_.clear();
                thread_.compute([this, etag = etag_] { return fetch(etag); },
-                               std::bind_front(&QuotaPoller::take, this));
+                               std::bind_front(&QuotaPoller::on_poll_result, this));
              }),
       thread_(loop) {
   status_.set_name(source.name());
@@ -36,7 +36,7 @@ QuotaPoller::QuotaPoller(EventLoop& loop, const api::QuotaSource& source,
   timer_.fire_in({});
 }
 
-QuotaPoller::Heard QuotaPoller::fetch(const std::string& etag) {
+QuotaPoller::PollResult QuotaPoller::fetch(const std::string& etag) {
   HttpRequest request{.url = source_.url(),
                       .headers = {"Accept: application/json"},
                       .largest_reply = kLargestQuotaReply};
@@ -55,18 +55,18 @@ QuotaPoller::Heard QuotaPoller::fetch(const std::string& etag) {
   return {parse_quota_reply(reply.body, source_.memory_unit()), reply.etag};
 }
 
-void QuotaPoller::take(Outcome error, const Heard& heard) {
+void QuotaPoller::on_poll_result(Outcome error, const PollResult& result) {
   timer_.fire_in(source_.interval().empty() ? kDefaultInterval
                                             : parse_duration(source_.interval()));
-  if (heard.tenants) error = outcome_of([&] { feed_(*heard.tenants); });
+  if (result.tenants) error = outcome_of([&] { feed_(*result.tenants); });
   if (!error) {
-    etag_ = heard.etag;
+    etag_ = result.etag;
     status_.set_state("Current");
     status_.clear_failing_since();
     status_.clear_message();
     return;
   }
-  status_.set_state("Failing");
+  status_.set_state(kFailing);
   status_.set_message(printable(error->what(), kLongestProblem) + "; the last good quotas stay");
   if (!status_.failing_since().empty()) return;
   status_.set_failing_since(format_time(wall_now()));

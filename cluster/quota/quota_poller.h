@@ -7,25 +7,26 @@
 
 namespace allot::cluster {
 
-// Follows one QuotaSource, on a thread of its own.
+// Polls one QuotaSource over HTTP, on a thread of its own, and keeps the source's status.
 class QuotaPoller {
  public:
-  // `feed` runs on the loop with each new good reply, and may refuse it.
+  // `feed` runs on the event loop with each new valid reply, and may throw to reject it.
   QuotaPoller(EventLoop& loop, const api::QuotaSource& source, const std::string& failing_since,
               std::function<void(const std::vector<api::TenantSpec>&)> feed);
   ~QuotaPoller() { client_.abort(); }
 
+  // Makes the next poll fetch and apply the reply even if it has not changed.
   void forget_reply() { is_reply_forgotten_ = true; }
   const api::QuotaSourceStatus& status() const { return status_; }
 
  private:
-  struct Heard {
+  struct PollResult {
     std::optional<std::vector<api::TenantSpec>> tenants{};  // nothing if it is unchanged
     std::string etag{};
   };
 
-  Heard fetch(const std::string& etag);
-  void take(Outcome error, const Heard& heard);
+  PollResult fetch(const std::string& etag);
+  void on_poll_result(Outcome error, const PollResult& result);
 
   const api::QuotaSource source_;
   std::function<void(const std::vector<api::TenantSpec>&)> feed_;

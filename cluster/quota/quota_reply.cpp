@@ -11,7 +11,8 @@ namespace {
 using Type = YamlNode::Type;
 constexpr const char* kReply = "reply";
 
-void spell_out(const Field& field, api::Quantities& amounts, const std::string& unit) {
+// Renames "mem" to "memory", and gives a bare number of memory the source's unit.
+void normalize_memory(const Field& field, api::Quantities& amounts, const std::string& unit) {
   if (const auto brief = amounts.find("mem"); brief != amounts.end()) {
     if (amounts.contains(kMemory)) throw field.refusal("has both mem and memory; keep one");
     const std::string text = brief->second;
@@ -40,12 +41,12 @@ api::TenantSpec read_entry(const YamlNode& node, const std::string& name, const 
   if (node.find("maxPriority") != nullptr) {
     throw field["maxPriority"].refusal("can be set only in the Tenant document");
   }
-  spell_out(field["hard"], *tenant.mutable_hard(), unit);
+  normalize_memory(field["hard"], *tenant.mutable_hard(), unit);
   if (tenant.has_limit_range()) {
     api::LimitRange& range = *tenant.mutable_limit_range();
     for (api::Quantities* amounts :
          {range.mutable_default_(), range.mutable_min(), range.mutable_max()}) {
-      spell_out(field["limitRange"], *amounts, unit);
+      normalize_memory(field["limitRange"], *amounts, unit);
     }
   }
   check(field, tenant);
@@ -56,7 +57,7 @@ api::TenantSpec read_entry(const YamlNode& node, const std::string& name, const 
 
 std::vector<api::TenantSpec> parse_quota_reply(const std::string& text,
                                                const std::string& memory_unit) {
-  // Only brackets show that it is whole.
+  // Require a closing bracket. The YAML parser would accept other text even if it were truncated.
   const std::string_view body = trim(text);
   const auto documents =
       body.ends_with('}') || body.ends_with(']')

@@ -13,8 +13,7 @@ const std::string kPrefix = "tenant/";
 
 void Tenants::load(const Records& records) {
   for_each_record<api::StoredTenant>(
-      records, kPrefix, [&](const std::string&, auto tenant) { keep(std::move(tenant)); });
-  unsaved_.clear();
+      records, kPrefix, [&](const std::string&, auto tenant) { store(std::move(tenant)); });
 }
 
 const api::TenantSpec* Tenants::find(const std::string& name) const {
@@ -22,7 +21,7 @@ const api::TenantSpec* Tenants::find(const std::string& name) const {
   return found == all_.end() ? nullptr : &found->second.spec();
 }
 
-api::TenantSpec Tenants::in_force(const api::TenantSpec& spec) const {
+api::TenantSpec Tenants::effective(const api::TenantSpec& spec) const {
   api::TenantSpec merged = spec;
   const auto found = all_.find(spec.name());
   if (found == all_.end() || !found->second.has_fed()) return merged;
@@ -32,16 +31,16 @@ api::TenantSpec Tenants::in_force(const api::TenantSpec& spec) const {
   return merged;
 }
 
-void Tenants::keep(api::StoredTenant tenant) {
+void Tenants::store(api::StoredTenant tenant) {
   const std::string name = tenant.spec().name();
   unsaved_[kPrefix + name] = tenant.SerializeAsString();
-  planner_.set_tenant(in_force((all_[name] = std::move(tenant)).spec()));
+  planner_.set_tenant(effective((all_[name] = std::move(tenant)).spec()));
 }
 
 void Tenants::put(const api::TenantSpec& spec) {
   api::StoredTenant tenant = all_[spec.name()];
   *tenant.mutable_spec() = spec;
-  keep(std::move(tenant));
+  store(std::move(tenant));
 }
 
 void Tenants::erase(const std::string& name) {
@@ -66,7 +65,7 @@ void Tenants::feed(const std::string& source, const std::vector<api::TenantSpec>
     tenant.mutable_spec()->set_name(fed.name());
     tenant.set_source(source);
     *tenant.mutable_fed() = fed;
-    keep(std::move(tenant));
+    store(std::move(tenant));
   }
 }
 
@@ -74,8 +73,8 @@ void Tenants::forget_source(const std::string& source) {
   for (const auto& [name, tenant] : all_) {
     if (tenant.source() != source) continue;
     api::StoredTenant own;
-    *own.mutable_spec() = in_force(tenant.spec());
-    keep(std::move(own));
+    *own.mutable_spec() = effective(tenant.spec());
+    store(std::move(own));
   }
 }
 
@@ -83,11 +82,6 @@ api::TenantStatus Tenants::status_of(const std::string& name) const {
   api::TenantStatus status = cluster::status_of(planner_.model(), planner_.tenants().at(name));
   status.set_source(all_.at(name).source());
   return status;
-}
-
-void Tenants::save(Writes& writes) {
-  writes.merge(unsaved_);
-  unsaved_.clear();
 }
 
 }  // namespace allot::cluster

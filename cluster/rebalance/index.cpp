@@ -1,4 +1,4 @@
-#include "cluster/rebalance/index.h"
+#include "cluster/rebalance/plugin.h"
 
 namespace allot::cluster {
 namespace {
@@ -17,8 +17,8 @@ Effect effect_of(std::strong_ordering after_against_before) {
 // What the groups could give up without falling below their minimum.
 Count above_minimum(const Layout& layout) {
   Count spare = 0;
-  for (const auto& [group, held] : layout.held()) {
-    spare += std::max<Count>(held.planned - layout.rules.min_per_group, 0);
+  for (const auto& [group, bound] : layout.bound()) {
+    spare += std::max<Count>(bound.planned - layout.rules.min_per_group, 0);
   }
   return spare;
 }
@@ -35,7 +35,7 @@ Effect effect_on_groups(const Layout& layout, GroupId from, GroupId to) {
     return target > 0 || above_minimum(layout) >= rules.min_per_group ? Effect::kBetter
                                                                       : Effect::kWorse;
   }
-  // Its weights follow the load, so only the load can judge it.
+  // A proportional workload's weights depend on the load, so Index::evens_load decides.
   if (rules.division == Division::kProportional) return Effect::kSame;
   const auto weight = [&](GroupId group) {
     return rules.weight_of(layout.grouping().names[group]);
@@ -69,10 +69,10 @@ Effect effect_of_move(const Layout& layout, NodeId from, NodeId to) {
 Index::Index(const Model& all) : model(all), requested_(all.node_slots()) {
   for (const auto& [name, node] : model.node_ids()) requested_[node] = model.node(node).local;
   for (const auto& [name, placement] : model.workloads) {
-    if (placement.is_at_rest) workloads_.push_back(&placement);
-    for (const auto& [node, holding] : placement.holdings) {
-      for (const auto& [resource, amount] : holding.planned_template->requests) {
-        requested_[node][resource] += amount.scaled(holding.planned, 1);
+    if (placement.is_converged) workloads_.push_back(&placement);
+    for (const auto& [node, binding] : placement.bindings) {
+      for (const auto& [resource, amount] : binding.planned_template->requests) {
+        requested_[node][resource] += amount.scaled(binding.planned, 1);
       }
     }
   }
@@ -87,7 +87,7 @@ bool Index::evens_load(const Layout& layout, NodeId from, NodeId to) const {
     for (const auto& [resource, amount] : replica.requests) {
       const Amount offered =
           amount_of(model.node(node).allocatable, resource, Amount{kMostReplicas});
-      // Against the fleet's total, a core and a byte can be added up.
+      // Dividing by the fleet's total makes cores and bytes comparable.
       const Amount total = std::max(model.fleet_allocatable(resource), Amount{1});
       const double scale = total.is_unlimited() ? real(Amount{kMostReplicas}) : real(total);
       sum += real(amount) *
@@ -96,16 +96,16 @@ bool Index::evens_load(const Layout& layout, NodeId from, NodeId to) const {
     }
     return sum;
   };
-  const double lost = weight_on(from, *layout.placement.holdings.at(from).planned_template, -1);
+  const double lost = weight_on(from, *layout.placement.bindings.at(from).planned_template, -1);
   const double gained = weight_on(to, layout.template_in(layout.group_of(to)), 1);
   return gained < lost * (1 - kLeastGain);
 }
 
-void Index::note_move(const Template& left, NodeId from, const Template& came, NodeId to) {
+void Index::note_move(const Template& left, NodeId from, const Template& added, NodeId to) {
   for (const auto& [resource, amount] : left.requests) {
     requested_[from][resource] = requested_[from][resource] - amount;
   }
-  add_to(requested_[to], came.requests);
+  add_to(requested_[to], added.requests);
 }
 
 }  // namespace allot::cluster

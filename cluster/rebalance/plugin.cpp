@@ -7,19 +7,19 @@ namespace {
 
 struct Kind {
   std::string_view name;
-  std::unique_ptr<const Plugin> (*make)(const PluginArguments&);
+  Plugin (*make)(const PluginArguments&);
   bool takes_thresholds;
 };
 
 constexpr auto kKinds = std::to_array<Kind>({
     {"RestoreDistribution", restore_distribution, false},
-    {"LowNodeUtilization", relieve_overused_nodes, true},
+    {"LowNodeUtilization", low_node_utilization, true},
     {"LeaveUnmatchedNodes", leave_unmatched_nodes, false},
 });
 
 }  // namespace
 
-std::unique_ptr<const Plugin> make_plugin(const PluginArguments& arguments) {
+Plugin make_plugin(const PluginArguments& arguments) {
   std::vector<std::string_view> names;
   for (const Kind& kind : kKinds) {
     names.push_back(kind.name);

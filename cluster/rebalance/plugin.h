@@ -1,40 +1,77 @@
 #pragma once
 
-#include "cluster/rebalance/index.h"
+#include "cluster/scheduler/layout.h"
 
 namespace allot::cluster {
 
+// What a rebalance plugin works with: an Index to read, and an Evictor to propose moves to.
+
+// The data that all plugins share during one rebalancing cycle: the workloads that may be moved,
+// and what is requested on each node.
+class Index {
+ public:
+  explicit Index(const Model& all);
+
+  const Model& model;
+  // The workloads that had no move or roll under way when the cycle began, lowest priority first
+  // and then by name.
+  const std::vector<const Placement*>& workloads() const { return workloads_; }
+  // The requests of the node's planned replicas and of its local work.
+  const Resources& requested(NodeId node) const { return requested_[node]; }
+
+  // Whether the move lowers the sum, over all nodes and resources, of requested² / allocatable.
+  bool evens_load(const Layout& layout, NodeId from, NodeId to) const;
+
+  void note_move(const Template& left, NodeId from, const Template& added, NodeId to);
+
+ private:
+  std::vector<const Placement*> workloads_;
+  std::vector<Resources> requested_;
+};
+
+enum class Effect { kBetter, kSame, kWorse };
+
+// Whether moving one replica brings the workload closer to the distribution that its policy asks
+// for. A move is allowed only if it does, or if it makes no difference and evens the load. Neither
+// measure can improve for ever, so rebalancing ends whatever the profiles are.
+Effect effect_of_move(const Layout& layout, NodeId from, NodeId to);
+
 inline constexpr int kMostPluginsInProfile = 8;
 
-// One profile's say in what may move, under the caps of the cycle.
+// Carries out the moves that plugins propose, as the evictor does in Kubernetes' descheduler. It
+// applies the current profile's filters and the policy's caps on moves.
 class Evictor {
  public:
   virtual ~Evictor() = default;
 
   virtual bool may_move(const Placement& workload) const = 0;
   virtual bool may_leave(const Placement& workload, NodeId node) const = 0;
-  // By node: whether it has had its moves.
-  virtual const std::vector<bool>& shut_nodes() const = 0;
-  // Books the destination, after which the index shows the move and `layout` is out of date.
-  // Returns false for a move that does not fit or is no strict improvement.
+  // By node: whether the node has reached its cap on moves in this cycle.
+  virtual const std::vector<bool>& excluded_nodes() const = 0;
+  // Plans the move, after which the index shows it and `layout` is out of date. Returns false, and
+  // changes nothing, if the move is not allowed, does not fit or improves nothing.
   virtual bool move(const Layout& layout, NodeId from, NodeId to, const std::string& reason) = 0;
+
+  // For each workload in the index, calls `move_one` until it returns false or a cap is reached.
+  void move_all(const Index& index, const std::function<bool(const Placement&)>& move_one) const {
+    for (const Placement* workload : index.workloads()) {
+      while (may_move(*workload) && move_one(*workload)) {
+      }
+    }
+  }
 };
 
-// Proposes moves. It is made once for its arguments, and keeps nothing from one cycle to the next.
-class Plugin {
- public:
-  virtual ~Plugin() = default;
-  virtual void run(const Index& index, Evictor& evictor) const = 0;
-};
+// A plugin proposes moves to the evictor, once in each cycle. It keeps no state between cycles.
+using Plugin = std::function<void(const Index&, Evictor&)>;
 
 using PluginArguments = api::RebalancePolicy::Plugin;
 
-// Refuses an unknown plugin or argument.
-std::unique_ptr<const Plugin> make_plugin(const PluginArguments& arguments);
+// Throws for an unknown plugin or a bad argument.
+Plugin make_plugin(const PluginArguments& arguments);
 
 // A new plugin is one file, and one row in plugin.cpp.
-std::unique_ptr<const Plugin> restore_distribution(const PluginArguments& arguments);
-std::unique_ptr<const Plugin> relieve_overused_nodes(const PluginArguments& arguments);
-std::unique_ptr<const Plugin> leave_unmatched_nodes(const PluginArguments& arguments);
+Plugin restore_distribution(const PluginArguments& arguments);
+Plugin low_node_utilization(const PluginArguments& arguments);
+Plugin leave_unmatched_nodes(const PluginArguments& arguments);
 
 }  // namespace allot::cluster

@@ -1,7 +1,5 @@
 #include "cluster/rebalance/rebalancer.h"
 
-#include <ranges>
-
 #include "cluster/scheduler/dispatch.h"
 
 namespace allot::cluster {
@@ -18,15 +16,16 @@ struct Cycle {
   WallTime now;
   api::MoveList moves{};
   std::vector<std::function<void()>> undos{};
-  // Of the workloads in the index, when the cycle began; nothing while one is not steady.
+  // Each workload's ready replicas when the cycle began. It is empty for a workload that is rolling
+  // or failing, which is then not moved.
   std::unordered_map<const Placement*, std::optional<Count>> ready{};
 };
 
 std::optional<Count> ready_replicas(const Model& model, const Placement& workload) {
   Count ready = 0;
-  for (const auto& [node, holding] : workload.holdings) {
-    if (is_rolling(holding) || holding.seen.failing) return std::nullopt;
-    ready += assured(model.node(node), holding);
+  for (const auto& [node, binding] : workload.bindings) {
+    if (is_rolling(binding) || binding.observed.failing) return std::nullopt;
+    ready += available(model.node(node), binding);
   }
   return ready;
 }
@@ -41,12 +40,12 @@ class PolicyEvictor final : public Evictor {
         per_workload_(caps.has_per_workload() ? caps.per_workload() : kDefaultPerWorkload),
         left_(caps.has_total() ? caps.total() : kDefaultTotal),
         by_node_(model_.node_slots()),
-        shut_(model_.node_slots(), per_node_ == 0) {}
+        excluded_(model_.node_slots(), per_node_ == 0) {}
 
   void run(const Rebalancer::Profile& profile) {
     profile_ = &profile;
     for (const auto& plugin : profile.plugins) {
-      if (left_ > 0) plugin->run(cycle_.index, *this);
+      if (left_ > 0) plugin(cycle_.index, *this);
     }
   }
 
@@ -61,23 +60,24 @@ class PolicyEvictor final : public Evictor {
   }
 
   bool may_leave(const Placement& workload, NodeId node) const override {
-    const Holding& holding = workload.holdings.at(node);
-    return holding.planned > 0 && !holding.awaited && model_.node(node).online && !shut_[node] &&
-           (profile_->min_age == Duration{} || cycle_.now - holding.since >= profile_->min_age);
+    const Binding& binding = workload.bindings.at(node);
+    return binding.planned > 0 && !binding.awaited && model_.node(node).online &&
+           !excluded_[node] &&
+           (profile_->min_age == Duration{} || cycle_.now - binding.since >= profile_->min_age);
   }
 
-  const std::vector<bool>& shut_nodes() const override { return shut_; }
+  const std::vector<bool>& excluded_nodes() const override { return excluded_; }
 
   bool move(const Layout& layout, NodeId from, NodeId to, const std::string& reason) override {
     const Placement& workload = layout.placement;
     const Effect effect = effect_of_move(layout, from, to);
     if (effect == Effect::kWorse || !may_move(workload) || !may_leave(workload, from) ||
-        shut_[to]) {
+        excluded_[to]) {
       return false;
     }
-    const auto there = workload.holdings.find(to);
+    const auto there = workload.bindings.find(to);
     const Template& coming = layout.template_in(layout.group_of(to));
-    if ((there != workload.holdings.end() && there->second.leaving) ||
+    if ((there != workload.bindings.end() && there->second.leaving) ||
         layout.room_on(to, coming) == 0 ||
         (effect == Effect::kSame && !cycle_.index.evens_load(layout, from, to))) {
       return false;
@@ -85,10 +85,10 @@ class PolicyEvictor final : public Evictor {
     auto undo = cycle_.planner.move(workload.name(), from, to, profile_->min_replicas, cycle_.now);
     if (!undo) return false;
     cycle_.undos.push_back(std::move(*undo));
-    cycle_.index.note_move(*workload.holdings.at(from).planned_template, from, coming, to);
+    cycle_.index.note_move(*workload.bindings.at(from).planned_template, from, coming, to);
     --left_;
     ++by_workload_[&workload];
-    for (const NodeId node : {from, to}) shut_[node] = ++by_node_[node] >= per_node_;
+    for (const NodeId node : {from, to}) excluded_[node] = ++by_node_[node] >= per_node_;
     api::Move& item = *cycle_.moves.add_items();
     item.set_workload(workload.name());
     item.set_from(model_.node(from).name);
@@ -105,7 +105,7 @@ class PolicyEvictor final : public Evictor {
   Count per_workload_;
   Count left_;
   std::vector<Count> by_node_;
-  std::vector<bool> shut_;
+  std::vector<bool> excluded_;
   std::unordered_map<const Placement*, Count> by_workload_;
 };
 

@@ -6,11 +6,12 @@
 
 namespace allot::cluster {
 
-// One RebalancePolicy, with its plugins made.
+// A RebalancePolicy document, parsed and with its plugins created. Each profile pairs some plugins
+// with filters on the replicas that they may move.
 class Rebalancer {
  public:
   explicit Rebalancer(api::RebalancePolicy policy);
-  // Only restores distribution.
+  // The policy that applies when there is no document. It runs only RestoreDistribution.
   static Rebalancer by_default();
 
   const api::RebalancePolicy& policy() const { return policy_; }
@@ -21,7 +22,7 @@ class Rebalancer {
     std::optional<std::int32_t> priority_threshold;
     Duration min_age;
     Count min_replicas;
-    std::vector<std::unique_ptr<const Plugin>> plugins;
+    std::vector<Plugin> plugins;
   };
   const std::vector<Profile>& profiles() const { return profiles_; }
 
@@ -32,8 +33,8 @@ class Rebalancer {
 
 enum class Run { kForReal, kDry };
 
-// One cycle of each policy, on one index. The planner must have planned; its next plan starts the
-// replacements.
+// Runs one cycle of each policy, and returns the moves. The planner's plan must be up to date, and
+// its next plan sends the replacements. A dry run undoes its moves before it returns.
 api::MoveList rebalance(Planner& planner, std::span<const Rebalancer* const> policies, Run run,
                         WallTime now);
 

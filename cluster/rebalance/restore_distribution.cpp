@@ -1,18 +1,18 @@
 // Brings a workload back to what its policy would give now, as after a node has joined or returned.
 
 #include "cluster/rebalance/plugin.h"
-#include "cluster/scheduler/growth.h"
+#include "cluster/scheduler/scaling.h"
 #include "lib/errors/error.h"
 
 namespace allot::cluster {
 namespace {
 
-// One step for one workload.
-class Step {
+// Looks for one move that improves one workload's distribution.
+class MoveFinder {
  public:
-  Step(const Index& index, const Placement& workload, Evictor& evictor)
+  MoveFinder(const Index& index, const Placement& workload, Evictor& evictor)
       : evictor_(evictor),
-        layout_(index.model, workload, &evictor.shut_nodes()),
+        layout_(index.model, workload, &evictor.excluded_nodes()),
         rules_(workload.rules),
         used_(groups_in_use(layout_)) {}
 
@@ -22,16 +22,16 @@ class Step {
   const std::string& name_of(GroupId group) const { return layout_.grouping().names[group]; }
 
   std::optional<NodeId> next_node_in(GroupId group) const {
-    return NodePicker{layout_, group, Return::kNotPreferred}.take();
+    return NodePicker{layout_, group, PreferSent::kNo}.take();
   }
 
-  // The node that has the most, of those that may give one up.
+  // The node with the most replicas, among those that a replica may leave.
   std::optional<NodeId> fullest_node_in(GroupId group) const {
     std::optional<NodeId> fullest;
     const auto rank = [&](NodeId node) {
       return std::pair{layout_.placement.planned_on(node), layout_.model.node(node).hash};
     };
-    for (const NodeId node : layout_.held().at(group).nodes) {
+    for (const NodeId node : layout_.bound().at(group).nodes) {
       if (evictor_.may_leave(layout_.placement, node) &&
           (!fullest || rank(node) > rank(*fullest))) {
         fullest = node;
@@ -40,11 +40,11 @@ class Step {
     return fullest;
   }
 
-  // The smallest first.
+  // The groups that have replicas, those with the fewest first.
   static std::vector<GroupId> groups_in_use(const Layout& layout) {
     std::vector<std::pair<Count, GroupId>> sized;
-    for (const auto& [group, held] : layout.held()) {
-      if (group != Grouping::kNone && held.planned > 0) sized.emplace_back(held.planned, group);
+    for (const auto& [group, bound] : layout.bound()) {
+      if (group != Grouping::kNone && bound.planned > 0) sized.emplace_back(bound.planned, group);
     }
     std::ranges::sort(sized);
     std::vector<GroupId> used(sized.size());
@@ -74,55 +74,57 @@ class Step {
         return false;
       case Division::kPacked:
       case Division::kSingle:
-        return empty_the_smallest();
+        return empty_smallest_group();
       case Division::kProportional:
-        return follow_the_room();
+        return balance_by_room();
       default:
-        return follow_the_weights();
+        return balance_by_weight();
     }
   }
 
-  // From the group furthest above its share, if that is further than the target would be.
+  // Moves a replica to `to` from the group that is furthest above its share, provided that it is
+  // further above than the destination's group would be afterwards.
   template <typename Weight>
   bool move_from_surplus(std::optional<NodeId> to, const Weight& weight_of) {
     if (!to) return false;
-    const auto last_seat = [&](GroupId group) { return 2 * layout_.planned_in(group) - 1; };
+    const auto last_divisor = [&](GroupId group) { return 2 * layout_.planned_in(group) - 1; };
     const GroupId target = layout_.group_of(*to);
     std::vector<std::pair<GroupId, Count>> sources;
     const Count target_weight = weight_of(target);
     for (const GroupId group : used_) {
       const Count weight = weight_of(group);
       if (layout_.planned_in(target) < rules_.min_per_group ||
-          std::is_gt(
-              compare_shares(last_seat(group), weight, last_seat(target) + 2, target_weight))) {
+          std::is_gt(compare_shares(last_divisor(group), weight, last_divisor(target) + 2,
+                                    target_weight))) {
         sources.emplace_back(group, weight);
       }
     }
     std::ranges::stable_sort(sources, [&](const auto& left, const auto& right) {
-      return std::is_gt(
-          compare_shares(last_seat(left.first), left.second, last_seat(right.first), right.second));
+      return std::is_gt(compare_shares(last_divisor(left.first), left.second,
+                                       last_divisor(right.first), right.second));
     });
     return std::ranges::any_of(sources, [&](const auto& one) { return move(one.first, to); });
   }
 
-  bool follow_the_weights() {
+  bool balance_by_weight() {
     Budget unlimited;
     const auto next = choose_additions(layout_, std::max<Count>(rules_.min_per_group, 1), unlimited,
-                                       Return::kNotPreferred);
+                                       PreferSent::kNo);
     return move_from_surplus(next.empty() ? std::nullopt : std::optional{next[0]},
                              [&](GroupId group) { return rules_.weight_of(name_of(group)); });
   }
 
-  // A group weighs as much as it would have room for without the workload.
-  bool follow_the_room() {
+  // For the proportional policy. A group's weight is the room that it would have without this
+  // workload.
+  bool balance_by_room() {
     GroupId best = Grouping::kNone;
     Count best_weight = 0;
-    Count best_seat = 1;
-    const auto consider = [&](GroupId group, Count room, Count held) {
+    Count best_divisor = 1;
+    const auto consider = [&](GroupId group, Count room, Count bound) {
       if (room == 0 ||
-          std::is_gteq(compare_shares(2 * held + 1, room + held, best_seat, best_weight)))
+          std::is_gteq(compare_shares(2 * bound + 1, room + bound, best_divisor, best_weight)))
         return;
-      std::tie(best, best_weight, best_seat) = std::tuple{group, room + held, 2 * held + 1};
+      std::tie(best, best_weight, best_divisor) = std::tuple{group, room + bound, 2 * bound + 1};
     };
     const std::span<const Count> rooms = layout_.rooms();
     for (const GroupId group : used_) consider(group, rooms[group], layout_.planned_in(group));
@@ -139,7 +141,7 @@ class Step {
     });
   }
 
-  bool empty_the_smallest() {
+  bool empty_smallest_group() {
     if (used_.size() < 2) return false;
     const Count need = layout_.planned_in(used_[0]);
     Count room = 0;
@@ -168,20 +170,14 @@ class Step {
   std::vector<GroupId> used_;
 };
 
-class RestoreDistribution final : public Plugin {
- public:
-  void run(const Index& index, Evictor& evictor) const override {
-    for (const Placement* workload : index.workloads()) {
-      while (evictor.may_move(*workload) && Step{index, *workload, evictor}.take()) {
-      }
-    }
-  }
-};
-
 }  // namespace
 
-std::unique_ptr<const Plugin> restore_distribution(const PluginArguments& /*arguments*/) {
-  return std::make_unique<RestoreDistribution>();
+Plugin restore_distribution(const PluginArguments& /*arguments*/) {
+  return [](const Index& index, Evictor& evictor) {
+    evictor.move_all(index, [&](const Placement& one) {
+      return MoveFinder{index, one, evictor}.take();
+    });
+  };
 }
 
 }  // namespace allot::cluster

@@ -75,8 +75,8 @@ ConfigLayers Configs::layers_for(const std::string& node, const api::Labels& lab
   return in_order(std::move(layers));
 }
 
-ConfigLayers mix(const ConfigLayers& wanted, const ConfigLayers& present,
-                 const std::function<bool(const std::string&)>& holds_back) {
+ConfigLayers merge_layers(const ConfigLayers& wanted, const ConfigLayers& present,
+                          const std::function<bool(const std::string&)>& holds_back) {
   ConfigLayers layers;
   for (const ConfigLayers* some : {&wanted, &present}) {
     for (const auto& layer : *some) {

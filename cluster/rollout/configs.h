@@ -10,19 +10,20 @@ namespace allot::cluster {
 
 using ConfigLayers = google::protobuf::RepeatedPtrField<api::StoredNode::Layer>;
 
-// The NodeConfigs, and what they come to on each node.
+// The NodeConfig documents, indexed so that those which select a node are quick to find. A layer is
+// one config's settings as given to one node.
 class Configs {
  public:
   const std::map<std::string, api::StoredConfig>& all() const { return all_; }
-  // Nothing for one that is deleted.
+  // Null for a config that is unknown or deleted.
   const api::NodeConfig* find(const std::string& name) const;
   void put(api::StoredConfig config);
   void erase(const std::string& name);
 
-  // Refuses more than a node's record could hold.
+  // Throws if there are more configs than a node's stored record could hold.
   void check_limits() const;
 
-  // In the order of merging.
+  // The layers that a node should have, in the order in which they are merged.
   ConfigLayers layers_for(const std::string& node, const api::Labels& labels) const;
 
  private:
@@ -31,10 +32,11 @@ class Configs {
   std::map<std::string, std::set<std::string>> by_node_;
 };
 
-// `wanted`, but each config that `holds_back` picks is as it is in `present`.
-ConfigLayers mix(const ConfigLayers& wanted, const ConfigLayers& present,
-                 const std::function<bool(const std::string&)>& holds_back);
-// The configs by which they differ.
+// Returns `wanted`, except that each config for which `holds_back` is true stays as it is in
+// `present`.
+ConfigLayers merge_layers(const ConfigLayers& wanted, const ConfigLayers& present,
+                          const std::function<bool(const std::string&)>& holds_back);
+// The names of the configs that are in only one of the lists, or differ between them.
 std::set<std::string> differences(const ConfigLayers& left, const ConfigLayers& right);
 
 }  // namespace allot::cluster

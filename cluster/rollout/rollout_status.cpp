@@ -7,7 +7,7 @@
 namespace allot::cluster {
 namespace {
 
-struct Tally {
+struct NodeCounts {
   std::uint32_t nodes = 0;
   std::uint32_t updated = 0;
   std::uint32_t offline = 0;
@@ -33,31 +33,31 @@ struct Tally {
 }  // namespace
 
 std::vector<api::ConfigStatus> Rollouts::statuses() const {
-  std::map<std::string, Tally> tallies;
+  std::map<std::string, NodeCounts> by_config;
   for (const auto& [name, member] : registry_.members()) {
     if (!behind_.contains(name)) {
-      for (const auto& layer : member.record.layers()) tallies[layer.config()].add(member, true);
+      for (const auto& layer : member.record.layers()) by_config[layer.config()].add(member, true);
       continue;
     }
     const ConfigLayers wanted = configs_.layers_for(name, registry_.labels_of(member));
     const auto lacking = differences(member.record.layers(), wanted);
     for (const auto& layer : wanted) {
-      tallies[layer.config()].add(member, !lacking.contains(layer.config()));
+      by_config[layer.config()].add(member, !lacking.contains(layer.config()));
     }
   }
   std::vector<api::ConfigStatus> statuses;
   for (const auto& [name, config] : configs_.all()) {
     const Rollout& rollout = rollouts_.at(config.rollout());
-    const Tally& tally = tallies[name];
+    const NodeCounts& counts = by_config[name];
     api::ConfigStatus& status = statuses.emplace_back();
     status.set_name(name);
-    status.set_nodes(tally.nodes);
-    status.set_updated(tally.updated);
+    status.set_nodes(counts.nodes);
+    status.set_updated(counts.updated);
     *status.mutable_spec() = config.spec();
     status.set_state(config.deleted() ? "Removing" : rollout.in_wave > 0 ? "Rolling" : "Complete");
-    if (!config.deleted()) status.set_message(tally.message());
+    if (!config.deleted()) status.set_message(counts.message());
     if (rollout.is_halted()) {
-      status.set_state("Halted");
+      status.set_state(kHalted);
       status.set_message(rollout.stored.halted_by());
     } else if (rollout.in_wave == 0 && is_anyone_waiting(rollout)) {
       status.set_state("Rolling");

@@ -10,10 +10,10 @@ const std::string kConfigPrefix = "config/";
 const std::string kRolloutPrefix = "rollout/";
 constexpr Duration kDefaultSoak = std::chrono::seconds{3};
 constexpr std::size_t kWaveGrowth = 4;
-// Beyond the time that shows a node to be silent.
-constexpr Duration kPatienceForAnswer = std::chrono::minutes{1};
+// How long an online node may take to acknowledge settings, on top of Timing::silent_after().
+constexpr Duration kAcknowledgeTimeout = std::chrono::minutes{1};
 
-// Of several configs, the most careful pace holds.
+// When one rollout covers several configs, the longest soak and the smallest first wave apply.
 Duration soak_of(const api::StoredRollout& rollout) {
   Duration longest{};
   for (const auto& pace : rollout.paces()) {
@@ -32,20 +32,21 @@ std::size_t next_wave_of(const api::StoredRollout& rollout, std::size_t nodes) {
   return std::max<std::size_t>(least.count(), 1);
 }
 
-bool is_new(const std::string& trouble, const api::StoredNode::Watch& watch) {
-  return std::ranges::count(watch.troubles(), trouble) == 0;
+bool is_new(const std::string& condition, const api::StoredNode::Monitor& monitor) {
+  return std::ranges::count(monitor.problems(), condition) == 0;
 }
 
-bool has_refused(const Member& member, const api::StoredNode::Watch& watch) {
-  return member.has_settings() && !watch.passed() && !member.settings_refusal.empty() &&
-         is_new(member.settings_refusal, watch);
+bool has_refused(const Member& member, const api::StoredNode::Monitor& monitor) {
+  return member.has_settings() && !monitor.passed() && !member.settings_refusal.empty() &&
+         is_new(member.settings_refusal, monitor);
 }
 
-// What the node holds against the settings that it has.
-std::optional<std::string> complaint(const Member& member, const api::StoredNode::Watch& watch) {
-  if (has_refused(member, watch)) return "rejected it: " + member.settings_refusal;
-  for (const std::string& trouble : member.troubles) {
-    if (is_new(trouble, watch)) return "turned " + trouble;
+// Why the node's new settings should halt the rollout, if they should.
+std::optional<std::string> halt_reason(const Member& member,
+                                       const api::StoredNode::Monitor& monitor) {
+  if (has_refused(member, monitor)) return "rejected it: " + member.settings_refusal;
+  for (const std::string& condition : member.problems) {
+    if (is_new(condition, monitor)) return "turned " + condition;
   }
   return std::nullopt;
 }
@@ -61,8 +62,9 @@ void Rollouts::load(const Records& records, Instant now) {
         rollouts_[std::stoull(id)] = {.stored = std::move(stored), .wave_began_at = now};
       });
   for (const auto& [name, member] : registry_.members()) {
-    for (const auto& [id, watch] : member.record.watches()) rollouts_.at(id).reached.insert(name);
-    reconsider(name);
+    for (const auto& [id, monitor] : member.record.monitors())
+      rollouts_.at(id).reached.insert(name);
+    refresh_node(name);
   }
 }
 
@@ -82,8 +84,8 @@ void Rollouts::change(const std::vector<api::NodeConfig>& edited,
       nodes.insert(one->node_names().begin(), one->node_names().end());
     }
     if (!is_first) {
-      // What was halted along with it starts again with it, and its earlier nodes follow the new
-      // one.
+      // Editing a config resumes the halted rollout that it was part of, for the sake of the other
+      // configs in it. The nodes that were behind on the old version now wait for the new one.
       resume(spec.name());
       nodes.insert(rollouts_.at(old->second.rollout()).behind.begin(),
                    rollouts_.at(old->second.rollout()).behind.end());
@@ -103,11 +105,11 @@ void Rollouts::change(const std::vector<api::NodeConfig>& edited,
   for (const api::NodeConfig& spec : edited) store(spec, false);
   for (const std::string& name : deleted) store(*configs_.find(name), true);
   changed_rollouts_.insert(id);
-  is_untidy_ = true;
+  may_have_garbage_ = true;
   if (picks_by_label) {
-    for (const auto& [name, member] : registry_.members()) reconsider(name);
+    for (const auto& [name, member] : registry_.members()) refresh_node(name);
   } else {
-    for (const std::string& name : nodes) reconsider(name);
+    for (const std::string& name : nodes) refresh_node(name);
   }
 }
 
@@ -117,22 +119,22 @@ bool Rollouts::resume(const std::string& config) {
   if (!rollout.is_halted()) return false;
   rollout.stored.clear_halted_by();
   rollout.stored.set_wave_size(0);
-  stop_watching(id, rollout);
+  stop_monitoring(id, rollout);
   return true;
 }
 
-void Rollouts::stop_watching(Id id, Rollout& rollout) {
+void Rollouts::stop_monitoring(Id id, Rollout& rollout) {
   for (const std::string& name : std::exchange(rollout.reached, {})) {
     if (!registry_.members().contains(name)) continue;
     registry_.edit(name, [&](Member& member) {
-      member.record.mutable_watches()->erase(id);
-      if (member.record.watches().empty()) member.record.clear_layers_before();
+      member.record.mutable_monitors()->erase(id);
+      if (member.record.monitors().empty()) member.record.clear_layers_before();
     });
   }
   rollout.soaking_since.reset();
   rollout.in_wave = 0;
   changed_rollouts_.insert(id);
-  is_untidy_ = true;
+  may_have_garbage_ = true;
 }
 
 std::optional<api::NodeConfig> Rollouts::last_good(const api::StoredConfig& config) const {
@@ -142,25 +144,26 @@ std::optional<api::NodeConfig> Rollouts::last_good(const api::StoredConfig& conf
   return config.has_last_good() ? std::optional{config.last_good()} : std::nullopt;
 }
 
-void Rollouts::welcome(const std::string& node) {
-  if (!for_newcomers_) {
-    for_newcomers_.emplace();
+void Rollouts::initialize_node(const std::string& node) {
+  if (!last_good_configs_) {
+    last_good_configs_.emplace();
     for (const auto& [name, config] : configs_.all()) {
       api::StoredConfig good;
       *good.mutable_spec() = last_good(config).value_or(api::NodeConfig{});
-      if (!good.spec().name().empty()) for_newcomers_->put(std::move(good));
+      if (!good.spec().name().empty()) last_good_configs_->put(std::move(good));
     }
   }
   registry_.edit(node, [&](Member& member) {
-    *member.record.mutable_layers() = for_newcomers_->layers_for(node, registry_.labels_of(member));
+    *member.record.mutable_layers() =
+        last_good_configs_->layers_for(node, registry_.labels_of(member));
   });
-  reconsider(node);
+  refresh_node(node);
 }
 
-void Rollouts::reconsider(const std::string& node) {
+void Rollouts::refresh_node(const std::string& node) {
   if (const auto old = behind_.extract(node)) {
     for (const Id id : old.mapped()) rollouts_.at(id).behind.erase(node);
-    is_untidy_ = true;
+    may_have_garbage_ = true;
   }
   const auto member = registry_.members().find(node);
   if (member == registry_.members().end()) return;
@@ -172,24 +175,25 @@ void Rollouts::reconsider(const std::string& node) {
   }
 }
 
-void Rollouts::judge(Id id, Rollout& rollout, Instant now) {
+// Checks the nodes that a rollout has reached, and then halts it, passes its wave, or waits.
+void Rollouts::check_wave(Id id, Rollout& rollout, Instant now) {
   bool waits = false;
   rollout.in_wave = 0;
   for (auto name = rollout.reached.begin(); name != rollout.reached.end();) {
     const auto found = registry_.members().find(*name);
-    if (found == registry_.members().end() || !found->second.record.watches().contains(id)) {
+    if (found == registry_.members().end() || !found->second.record.monitors().contains(id)) {
       name = rollout.reached.erase(name);
-      is_untidy_ = true;
+      may_have_garbage_ = true;
       continue;
     }
     const Member& member = found->second;
-    const api::StoredNode::Watch& watch = member.record.watches().at(id);
-    auto problem = member.has_settings() ? complaint(member, watch) : std::nullopt;
-    const bool is_gone = !watch.passed() && !member.is_online() &&
+    const api::StoredNode::Monitor& monitor = member.record.monitors().at(id);
+    auto problem = member.has_settings() ? halt_reason(member, monitor) : std::nullopt;
+    const bool is_gone = !monitor.passed() && !member.is_online() &&
                          now - member.absent_since.steady > registry_.timing().silent_after();
     if (is_gone && member.has_settings() && !problem) problem = "fell silent after taking it";
-    if (!watch.passed() && member.is_online() && !member.has_settings() &&
-        now - rollout.wave_began_at > registry_.timing().silent_after() + kPatienceForAnswer) {
+    if (!monitor.passed() && member.is_online() && !member.has_settings() &&
+        now - rollout.wave_began_at > registry_.timing().silent_after() + kAcknowledgeTimeout) {
       problem = "does not acknowledge it";
     }
     if (problem) {
@@ -198,17 +202,18 @@ void Rollouts::judge(Id id, Rollout& rollout, Instant now) {
       return;
     }
     if (is_gone) {
-      registry_.edit(*name, [&](Member& skipped) { skipped.record.mutable_watches()->erase(id); });
+      registry_.edit(*name, [&](Member& skipped) { skipped.record.mutable_monitors()->erase(id); });
       continue;
     }
-    if (!watch.passed()) {
+    if (!monitor.passed()) {
       ++rollout.in_wave;
       waits |= !member.has_settings() || !member.is_online();
     }
     ++name;
   }
-  // Those that the last wave left waiting may since have gone, or ceased to be picked.
-  if (rollout.in_wave == 0 && !is_anyone_waiting(rollout)) return stop_watching(id, rollout);
+  // The nodes that were still waiting after the last wave may since have gone offline, or may no
+  // longer be selected.
+  if (rollout.in_wave == 0 && !is_anyone_waiting(rollout)) return stop_monitoring(id, rollout);
   if (waits || rollout.in_wave == 0) {
     rollout.soaking_since.reset();
     return;
@@ -217,25 +222,26 @@ void Rollouts::judge(Id id, Rollout& rollout, Instant now) {
   if (now - *rollout.soaking_since >= soak_of(rollout.stored)) pass_wave(id, rollout);
 }
 
-// Or else any later bundle would have the node try those settings again, unwatched.
-void Rollouts::take_back(Id id, const Rollout& rollout) {
+// Gives each node that rejected the settings its earlier ones back. Otherwise any later bundle
+// would make it try the rejected settings again, with no rollout monitoring it.
+void Rollouts::revert_rejected(Id id, const Rollout& rollout) {
   for (const std::string& name : rollout.reached) {
     const auto found = registry_.members().find(name);
-    if (found == registry_.members().end() || !found->second.record.watches().contains(id) ||
-        !has_refused(found->second, found->second.record.watches().at(id))) {
+    if (found == registry_.members().end() || !found->second.record.monitors().contains(id) ||
+        !has_refused(found->second, found->second.record.monitors().at(id))) {
       continue;
     }
-    registry_.edit(name, [&](Member& refuser) {
-      auto& watches = *refuser.record.mutable_watches();
-      *refuser.record.mutable_layers() =
-          mix({}, refuser.record.layers_before(),
-              [&](const std::string& config) { return configs_.all().contains(config); });
-      refuser.settings_serial.reset();
-      for (auto at = watches.begin(); at != watches.end();) {
-        at = at->second.passed() ? std::next(at) : watches.erase(at);
+    registry_.edit(name, [&](Member& member) {
+      auto& monitors = *member.record.mutable_monitors();
+      *member.record.mutable_layers() =
+          merge_layers({}, member.record.layers_before(),
+                       [&](const std::string& config) { return configs_.all().contains(config); });
+      member.settings_serial.reset();
+      for (auto at = monitors.begin(); at != monitors.end();) {
+        at = at->second.passed() ? std::next(at) : monitors.erase(at);
       }
     });
-    reconsider(name);
+    refresh_node(name);
   }
 }
 
@@ -246,78 +252,80 @@ bool Rollouts::is_anyone_waiting(const Rollout& rollout) const {
 
 void Rollouts::pass_wave(Id id, Rollout& rollout) {
   rollout.stored.set_wave_size(std::max<std::size_t>(rollout.stored.wave_size(), rollout.in_wave));
-  if (!is_anyone_waiting(rollout)) return stop_watching(id, rollout);
+  if (!is_anyone_waiting(rollout)) return stop_monitoring(id, rollout);
   for (const std::string& name : rollout.reached) {
-    if (registry_.at(name).record.watches().at(id).passed()) continue;
+    if (registry_.at(name).record.monitors().at(id).passed()) continue;
     registry_.edit(
-        name, [&](Member& member) { member.record.mutable_watches()->at(id).set_passed(true); });
+        name, [&](Member& member) { member.record.mutable_monitors()->at(id).set_passed(true); });
   }
   rollout.soaking_since.reset();
   rollout.in_wave = 0;
   changed_rollouts_.insert(id);
 }
 
-void Rollouts::give(const Member& member, Instant now) {
+// Gives a node every change that it lacks and that is not halted, and starts to monitor it.
+void Rollouts::update_node(const Member& member, Instant now) {
   const ConfigLayers before = member.record.layers();
   const ConfigLayers after =
-      mix(configs_.layers_for(member.name, registry_.labels_of(member)), before,
-          [&](const std::string& config) {
-            return rollouts_.at(configs_.all().at(config).rollout()).is_halted();
-          });
-  registry_.edit(member.name, [&](Member& given) {
-    *given.record.mutable_layers() = after;
-    *given.record.mutable_layers_before() = before;
-    given.settings_serial.reset();
-    for (const Id id : behind_.at(given.name)) {
+      merge_layers(configs_.layers_for(member.name, registry_.labels_of(member)), before,
+                   [&](const std::string& config) {
+                     return rollouts_.at(configs_.all().at(config).rollout()).is_halted();
+                   });
+  registry_.edit(member.name, [&](Member& updated) {
+    *updated.record.mutable_layers() = after;
+    *updated.record.mutable_layers_before() = before;
+    updated.settings_serial.reset();
+    for (const Id id : behind_.at(updated.name)) {
       Rollout& rollout = rollouts_.at(id);
       if (rollout.is_halted()) continue;
-      api::StoredNode::Watch& watch = (*given.record.mutable_watches())[id] = {};
-      watch.mutable_troubles()->Add(given.troubles.begin(), given.troubles.end());
-      if (!given.settings_refusal.empty()) watch.add_troubles(given.settings_refusal);
+      api::StoredNode::Monitor& monitor = (*updated.record.mutable_monitors())[id] = {};
+      monitor.mutable_problems()->Add(updated.problems.begin(), updated.problems.end());
+      if (!updated.settings_refusal.empty()) monitor.add_problems(updated.settings_refusal);
 
-      rollout.reached.insert(given.name);
+      rollout.reached.insert(updated.name);
       rollout.wave_began_at = now;
       ++rollout.in_wave;
-      --rollout.places;
+      --rollout.slots;
     }
   });
-  reconsider(member.name);
+  refresh_node(member.name);
 }
 
-bool Rollouts::has_place(const Member& member) const {
-  // A refusal must be of one wave, so that it halts the right rollout.
-  const bool is_in_wave = std::ranges::any_of(member.record.watches(), [&](const auto& watch) {
-    return !watch.second.passed() && !rollouts_.at(watch.first).is_halted();
+bool Rollouts::has_slot(const Member& member) const {
+  // A node is in one wave at a time, so that a rejection halts the right rollout.
+  const bool is_in_wave = std::ranges::any_of(member.record.monitors(), [&](const auto& monitor) {
+    return !monitor.second.passed() && !rollouts_.at(monitor.first).is_halted();
   });
   const std::set<Id>& ids = behind_.at(member.name);
-  const auto is_open = [&](Id id) { return rollouts_.at(id).places > 0; };
-  return !is_in_wave && std::ranges::any_of(ids, is_open) && std::ranges::all_of(ids, [&](Id id) {
-    return is_open(id) || rollouts_.at(id).is_halted();
+  const auto has_slots = [&](Id id) { return rollouts_.at(id).slots > 0; };
+  return !is_in_wave && std::ranges::any_of(ids, has_slots) && std::ranges::all_of(ids, [&](Id id) {
+    return has_slots(id) || rollouts_.at(id).is_halted();
   });
 }
 
 void Rollouts::start_waves(Instant now) {
   std::set<std::string> candidates;
   for (auto& [id, rollout] : rollouts_) {
-    const bool is_open = !rollout.is_halted() && rollout.in_wave == 0 && !rollout.behind.empty();
-    rollout.places = is_open ? next_wave_of(rollout.stored, rollout.behind.size()) : 0;
-    if (rollout.places == 0) continue;
+    const bool has_slots = !rollout.is_halted() && rollout.in_wave == 0 && !rollout.behind.empty();
+    rollout.slots = has_slots ? next_wave_of(rollout.stored, rollout.behind.size()) : 0;
+    if (rollout.slots == 0) continue;
     for (const std::string& name : rollout.behind) {
       if (registry_.at(name).is_online()) candidates.insert(name);
     }
   }
-  // A node that is already in trouble would not show that it turned so.
-  for (const bool takes_troubled : {false, true}) {
+  // Healthy nodes go first. A node that already has a problem would not reveal that the change
+  // causes it.
+  for (const bool takes_unhealthy : {false, true}) {
     for (const std::string& name : candidates) {
       const Member& member = registry_.at(name);
-      const bool is_troubled = !member.troubles.empty() || !member.settings_refusal.empty();
-      if (is_troubled == takes_troubled && has_place(member)) give(member, now);
+      const bool is_unhealthy = !member.problems.empty() || !member.settings_refusal.empty();
+      if (is_unhealthy == takes_unhealthy && has_slot(member)) update_node(member, now);
     }
   }
 }
 
-// A deleted config goes once no node has it, and a rollout once no config is of it.
-void Rollouts::tidy() {
+// Erases each deleted config that no node has any more, and each rollout that no config refers to.
+void Rollouts::collect_garbage() {
   std::set<Id> needed;
   std::vector<std::string> gone;
   for (const auto& [name, config] : configs_.all()) {
@@ -332,22 +340,18 @@ void Rollouts::tidy() {
     configs_.erase(name);
     changed_configs_.insert(name);
   }
-  for (auto at = rollouts_.begin(); at != rollouts_.end();) {
-    if (needed.contains(at->first)) {
-      ++at;
-    } else {
-      stop_watching(at->first, at->second);
-      at = rollouts_.erase(at);
-    }
+  for (auto& [id, rollout] : rollouts_) {
+    if (!needed.contains(id)) stop_monitoring(id, rollout);
   }
+  std::erase_if(rollouts_, [&](const auto& entry) { return !needed.contains(entry.first); });
 }
 
 void Rollouts::advance(Instant now, Writes& writes) {
   for (auto& [id, rollout] : rollouts_) {
-    if (!rollout.is_halted() && !rollout.reached.empty()) judge(id, rollout, now);
-    if (rollout.is_halted()) take_back(id, rollout);
+    if (!rollout.is_halted() && !rollout.reached.empty()) check_wave(id, rollout, now);
+    if (rollout.is_halted()) revert_rejected(id, rollout);
   }
-  if (std::exchange(is_untidy_, false)) tidy();
+  if (std::exchange(may_have_garbage_, false)) collect_garbage();
   if (!behind_.empty()) start_waves(now);
   for (auto& [id, rollout] : rollouts_) {
     const bool is_untried = rollout.stored.wave_size() == 0 && !rollout.behind.empty();
@@ -358,7 +362,7 @@ void Rollouts::advance(Instant now, Writes& writes) {
     rollout.stored.set_proven(true);
     changed_rollouts_.insert(id);
   }
-  if (!changed_configs_.empty() || !changed_rollouts_.empty()) for_newcomers_.reset();
+  if (!changed_configs_.empty() || !changed_rollouts_.empty()) last_good_configs_.reset();
   for (const std::string& name : std::exchange(changed_configs_, {})) {
     auto& bytes = writes[kConfigPrefix + name] = std::nullopt;
     if (configs_.all().contains(name)) bytes = configs_.all().at(name).SerializeAsString();

@@ -3,27 +3,30 @@
 namespace allot::cluster {
 namespace {
 
-bool is_stuck(const Holding& holding) {
-  return holding.is_acknowledged() && holding.seen.accepted < holding.sent;
+// Whether the node has refused or evicted some of what it was sent.
+bool is_stuck(const Binding& binding) {
+  return binding.is_acknowledged() && binding.observed.accepted < binding.sent;
 }
 
+// One pass over a workload's bindings.
 class Dispatcher {
  public:
   Dispatcher(Model& model, Placement& placement) : model_(model), placement_(placement) {}
 
-  // Returns whether one that was sent may have cleared the way for one that still waits.
+  // Returns whether another pass is needed: sending one binding may have unblocked another.
   bool run() {
     std::vector<NodeId> growing;
     std::vector<NodeId> waiting;
-    for (const auto& [node, holding] : placement_.holdings) {
-      tidy(node, holding);
+    for (const auto& [node, binding] : placement_.bindings) {
+      clear_move_flags(node, binding);
       ready_ += ready_on(node);
-      awaits_ |= holding.awaited;
-      if (holding.is_sent()) continue;
-      (holding.is_outdated() || holding.leaving ? waiting : growing).push_back(node);
+      awaits_ |= binding.awaited;
+      if (binding.is_sent()) continue;
+      (binding.is_outdated() || binding.leaving ? waiting : growing).push_back(node);
     }
     for (const NodeId node : growing) {
-      // A silent node's share may lack what it could not be given, so it waits for its return.
+      // An offline node gets no higher count until it is back. Its planned count may be only part
+      // of what the edit asks for, since it takes no new replicas while offline.
       if (model_.node(node).online || at(node).planned < at(node).sent) send(node, at(node).step);
     }
 
@@ -37,37 +40,40 @@ class Dispatcher {
     });
     if (!waiting.empty()) roll(waiting);
 
-    placement_.is_at_rest = std::ranges::all_of(placement_.holdings, [](const auto& entry) {
+    placement_.is_converged = std::ranges::all_of(placement_.bindings, [](const auto& entry) {
       return entry.second.is_sent() && !entry.second.awaited;
     });
-    if (placement_.is_at_rest) placement_.roll_base = placement_.ready_floor = 0;
-    return has_sent_ && !placement_.is_at_rest;
+    if (placement_.is_converged) placement_.roll_base = placement_.ready_floor = 0;
+    return has_sent_ && !placement_.is_converged;
   }
 
  private:
-  const Holding& at(NodeId node) const { return placement_.holdings.at(node); }
-  Count ready_on(NodeId node) const { return assured(model_.node(node), at(node)); }
+  const Binding& at(NodeId node) const { return placement_.bindings.at(node); }
+  Count ready_on(NodeId node) const { return available(model_.node(node), at(node)); }
   Count surplus_on(NodeId node) const {
     return std::max<Count>(ready_on(node) - at(node).planned, 0);
   }
 
-  void tidy(NodeId node, const Holding& holding) {
-    const bool stays = holding.leaving && holding.planned >= holding.sent;
-    const bool has_come = holding.awaited && ready_on(node) >= holding.planned;
-    if (!stays && !has_come) return;
-    model_.change(placement_, node, [&](Holding& one) {
+  // Clears `leaving` where the move was cancelled, and `awaited` where the replacements are ready.
+  void clear_move_flags(NodeId node, const Binding& binding) {
+    const bool stays = binding.leaving && binding.planned >= binding.sent;
+    const bool is_ready = binding.awaited && ready_on(node) >= binding.planned;
+    if (!stays && !is_ready) return;
+    model_.change(placement_, node, [&](Binding& one) {
       one.leaving &= !stays;
-      one.awaited &= !has_come;
+      one.awaited &= !is_ready;
     });
   }
 
+  // False while the node is the source of a move and its surplus replicas are still needed.
   bool may_leave(NodeId node) const {
-    const Holding& holding = at(node);
+    const Binding& binding = at(node);
     const Node& where = model_.node(node);
-    // A silent node, as every one is to a hub that has just started, still runs what it was sent.
+    // Assume that an offline node still runs what it was sent. Every node is offline to a hub that
+    // has just started.
     const Count running =
-        where.online ? std::max(holding.seen.accepted, holding.seen.ready) : holding.sent;
-    if (!holding.leaving || running <= holding.planned) return true;
+        where.online ? std::max(binding.observed.accepted, binding.observed.ready) : binding.sent;
+    if (!binding.leaving || running <= binding.planned) return true;
     if (placement_.lacks_room_to_roll() && !where.draining) return false;
     if (where.online && surplus_on(node) == 0) return true;
     return !awaits_ &&
@@ -77,34 +83,36 @@ class Dispatcher {
   void send(NodeId node, Count step) {
     has_sent_ = true;
     ready_ -= surplus_on(node);
-    model_.change(placement_, node, [&](Holding& holding) {
-      holding.sent_template = holding.planned_template;
-      holding.sent = holding.planned;
-      holding.step = step;
-      holding.generation = placement_.rules.spec.generation();
-      holding.leaving = false;
+    model_.change(placement_, node, [&](Binding& binding) {
+      binding.sent_template = binding.planned_template;
+      binding.sent = binding.planned;
+      binding.step = step;
+      binding.generation = placement_.rules.spec.generation();
+      binding.leaving = false;
     });
   }
 
-  // Ready replicas above, or below, those that are both planned and sent.
+  // The node's available replicas less those that it should have, which are the ones both planned
+  // and sent. It is negative when some are unready.
   Count balance_on(NodeId node) const {
     return ready_on(node) - std::min(at(node).sent, at(node).planned);
   }
 
-  // How many more may be unready.
+  // How many more replicas the workload may have unready.
   Count slack(Count most_unready) const {
     Count balance = 0;
-    Count to_come = 0;
+    Count unsent = 0;
     Count surplus = 0;
-    for (const auto& [node, holding] : placement_.holdings) {
+    for (const auto& [node, binding] : placement_.bindings) {
       balance += balance_on(node);
-      to_come += std::max<Count>(holding.planned - holding.sent, 0);
+      unsent += std::max<Count>(binding.planned - binding.sent, 0);
       surplus += surplus_on(node);
     }
-    // A surplus is not spare while it stands in for replicas that are yet to be sent.
-    return most_unready + balance - std::min(to_come, surplus);
+    // Surplus replicas add no slack while they stand in for replicas that have not been sent yet.
+    return most_unready + balance - std::min(unsent, surplus);
   }
 
+  // Sends the new template to as many of the nodes as maxUnavailable allows.
   void roll(const std::vector<NodeId>& outdated) {
     const Count most_unready = placement_.rules.max_unavailable(placement_.placed);
     const bool halted = failing_node(model_, placement_).has_value();
@@ -114,13 +122,15 @@ class Dispatcher {
       const Node& where = model_.node(node);
       const Count widest = std::min(planned, most_unready);
       if (placement_.lacks_room_to_roll() && !where.draining) continue;
-      // A silent node would take its turn when it returns, which may be anyone's turn.
+      // Skip an offline node. It would start to roll whenever it came back, perhaps while others
+      // use up maxUnavailable.
       if (!where.online) continue;
       if (ready_on(node) == 0) {
         send(node, widest);
         continue;
       }
-      // Waiting for replicas that cannot start would be for ever, and replacing them costs nothing.
+      // Replicas that the node refused will never be ready. Replacing them stops nothing, so it is
+      // allowed even when there is no slack.
       const Count spare = is_stuck(at(node)) ? std::max<Count>(left, 0) : left;
       const Count step = std::min(widest, spare - balance_on(node));
       if (step < std::min<Count>(planned, 1) || (halted && planned > 0)) continue;
@@ -138,21 +148,21 @@ class Dispatcher {
 
 }  // namespace
 
-bool is_rolling(const Holding& holding) {
-  return holding.sent > 0 && holding.seen.hash != 0 &&
-         (holding.seen.hash != holding.sent_template->hash || holding.seen.stale > 0);
+bool is_rolling(const Binding& binding) {
+  return binding.sent > 0 && binding.observed.hash != 0 &&
+         (binding.observed.hash != binding.sent_template->hash || binding.observed.stale > 0);
 }
 
-Count assured(const Node& node, const Holding& holding) {
+Count available(const Node& node, const Binding& binding) {
   if (!node.online) return 0;
-  const Count kept = is_rolling(holding) ? holding.sent - holding.step : holding.sent;
-  return std::clamp<Count>(kept, 0, holding.seen.ready);
+  const Count kept = is_rolling(binding) ? binding.sent - binding.step : binding.sent;
+  return std::clamp<Count>(kept, 0, binding.observed.ready);
 }
 
 std::optional<NodeId> failing_node(const Model& model, const Placement& placement) {
-  for (const auto& [node, holding] : placement.holdings) {
-    if (holding.seen.failing && holding.sent > 0 && model.node(node).online &&
-        holding.seen.hash == holding.planned_template->hash) {
+  for (const auto& [node, binding] : placement.bindings) {
+    if (binding.observed.failing && binding.sent > 0 && model.node(node).online &&
+        binding.observed.hash == binding.planned_template->hash) {
       return node;
     }
   }

@@ -2,20 +2,24 @@
 
 #include "cluster/scheduler/model.h"
 
-// When what is planned for a node is sent to it.
+// Decides when a binding's planned template and count are sent to its node.
 namespace allot::cluster {
 
-// The ready replicas that can be counted on: less those that the node may stop as it rolls.
-Count assured(const Node& node, const Holding& holding);
+// How many of a binding's replicas are ready and will stay so. Those that the node may stop as it
+// rolls are not counted, nor are any on an offline node.
+Count available(const Node& node, const Binding& binding);
 
 // Whether the node is still replacing replicas of an older template.
-bool is_rolling(const Holding& holding);
+bool is_rolling(const Binding& binding);
 
-// The node on which replicas of the present template fail, if any.
+// A node on which replicas of the planned template fail, if there is one. That halts a roll.
 std::optional<NodeId> failing_node(const Model& model, const Placement& placement);
 
-// Sends growth once its node is heard, the source of a move once its replacement is ready, and a
-// new template within maxUnavailable.
+// Sends each binding that may be sent now:
+//
+// - a higher count, once the node is online;
+// - the lower count at the source of a move, once the replacements are ready;
+// - a new template, as far as maxUnavailable allows.
 void dispatch(Model& model, Placement& placement);
 
 }  // namespace allot::cluster

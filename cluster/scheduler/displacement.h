@@ -2,22 +2,24 @@
 
 #include "cluster/scheduler/model.h"
 
-// Takes replicas out of the plan where they cannot stay. Growth then finds them another place.
+// These functions take replicas out of the plan on nodes where they cannot stay. The planner then
+// scales the workload up again, which places them elsewhere.
 namespace allot::cluster {
 
-// From a node whose plan no longer fits: the lowest priority first, and no more than needed.
-// Returns the workloads that lost some.
+// Makes an overbooked node's plan fit, removing the lowest priority first and no more than is
+// needed. Returns the workloads that lost replicas.
 std::vector<Placement*> displace_overbooked(Model& model, NodeId node);
 
-// From nodes that are lost or draining, that refused or evicted them, or that cannot hold them
-// under the present template.
-void displace_unwelcome(Model& model, Placement& placement, WallTime now);
+// Removes replicas from nodes that are lost or draining, that refused or evicted them, or that
+// cannot fit them with the present template. It also starts and ends backoffs.
+void displace_infeasible(Model& model, Placement& placement, WallTime now);
 
-// For a workload whose policy or selector was edited. Replicas on a node that is only silent or
-// cordoned stay, if the rules still pick it.
+// Removes replicas after the policy or selector was edited, so that they are divided again. They
+// stay on a node that the rules still match but that could not take them back, such as an offline
+// or cordoned one.
 void displace_for_new_rules(Model& model, Placement& placement);
 
-// Whether a node may be tried again: its time has come, or the clock has been set back.
-bool is_shun_over(WallTime until, WallTime now);
+// Whether a backoff has ended. One that ends too far in the future has too: the clock was set back.
+bool is_backoff_over(WallTime until, WallTime now);
 
 }  // namespace allot::cluster

@@ -5,39 +5,40 @@
 namespace allot::cluster {
 namespace {
 
-// Far above the error in a quotient of two doubles, and below one.
+// Added before a quotient of doubles is truncated. It is far above the rounding error and below
+// one, so the result is never too small.
 constexpr double kSlack = 0.25;
 
-// A node that takes nothing new keeps what it was sent, when an edit that it never got is taken
-// back.
-Count still_kept(const Node& node, const Holding& holding, const Template& replica) {
-  const bool stays = !holding.leaving && !node.draining && (!node.online || node.can_run(replica));
-  return stays && holding.sent_template.get() == &replica ? holding.sent : 0;
+// How many replicas may be planned on a node that takes no new ones: as many as it was already sent
+// of this template. So reverting an edit that the node never received leaves the node as it was.
+Count still_kept(const Node& node, const Binding& binding, const Template& replica) {
+  const bool stays = !binding.leaving && !node.draining && (!node.online || node.can_run(replica));
+  return stays && binding.sent_template.get() == &replica ? binding.sent : 0;
 }
 
 }  // namespace
 
-Count most_on(const Model& model, NodeId node, const Holding& holding, const Template& replica) {
+Count most_on(const Model& model, NodeId node, const Binding& binding, const Template& replica) {
   Count most = kMostReplicas;
   for (const auto& [column, amount] : replica.needs) {
-    most = std::min(most, (model.free(column, node) + booked(holding, column)) / amount);
+    most = std::min(most, (model.free(column, node) + booked(binding, column)) / amount);
   }
   return std::max<Count>(most, 0);
 }
 
-Layout::Layout(const Model& all, const Placement& workload, const std::vector<bool>* shut)
+Layout::Layout(const Model& all, const Placement& workload, const std::vector<bool>* excluded)
     : model(all),
       placement(workload),
       rules(workload.rules),
       grouping_(all.grouping(rules)),
-      shut_(shut) {
-  for (const auto& [node, holding] : placement.holdings) {
+      excluded_(excluded) {
+  for (const auto& [node, binding] : placement.bindings) {
     const GroupId group = group_of(node);
-    Held& held = held_[group];
-    if (group != Grouping::kNone && held.planned == 0 && holding.planned > 0) ++groups_in_use_;
-    held.planned += holding.planned;
-    held.sent += holding.sent;
-    held.nodes.push_back(node);
+    Bound& bound = bound_[group];
+    if (group != Grouping::kNone && bound.planned == 0 && binding.planned > 0) ++groups_in_use_;
+    bound.planned += binding.planned;
+    bound.sent += binding.sent;
+    bound.nodes.push_back(node);
   }
 }
 
@@ -48,35 +49,36 @@ GroupId Layout::group_of(NodeId node) const {
 }
 
 Count Layout::planned_in(GroupId group) const {
-  const auto found = held_.find(group);
-  return found == held_.end() ? 0 : found->second.planned;
+  const auto found = bound_.find(group);
+  return found == bound_.end() ? 0 : found->second.planned;
 }
 
 const Template& Layout::template_in(GroupId group) const {
   return *rules.template_for(grouping_->names[group]);
 }
 
-bool Layout::admits(NodeId node, const Template& replica) const {
-  return (shut_ == nullptr || !(*shut_)[node]) &&
+bool Layout::is_eligible(NodeId node, const Template& replica) const {
+  return (excluded_ == nullptr || !(*excluded_)[node]) &&
          (replica.spec.user().empty() || model.node(node).can_run(replica));
 }
 
-Count Layout::room_on_other(NodeId node, const Template& replica) const {
-  if ((model.traits(node) & replica.traits) != replica.traits || !admits(node, replica)) return 0;
+Count Layout::room_on_unbound(NodeId node, const Template& replica) const {
+  if ((model.traits(node) & replica.traits) != replica.traits || !is_eligible(node, replica))
+    return 0;
   return std::min(most_on(model, node, {}, replica), rules.max_per_node);
 }
 
 Count Layout::room_on(NodeId node, const Template& replica) const {
-  const auto found = placement.holdings.find(node);
-  if (found == placement.holdings.end()) return room_on_other(node, replica);
-  const Holding& holding = found->second;
-  if (holding.shunned_until != WallTime{}) return 0;
-  const bool is_open =
-      ((model.traits(node) | kHasSlot) & replica.traits) == replica.traits && admits(node, replica);
+  const auto found = placement.bindings.find(node);
+  if (found == placement.bindings.end()) return room_on_unbound(node, replica);
+  const Binding& binding = found->second;
+  if (binding.backoff_until != WallTime{}) return 0;
+  const bool schedulable = ((model.traits(node) | kHasSlot) & replica.traits) == replica.traits &&
+                           is_eligible(node, replica);
   const Count most =
-      std::min({is_open ? kMostReplicas : still_kept(model.node(node), holding, replica),
-                most_on(model, node, holding, replica), rules.max_per_node});
-  return std::max<Count>(most - holding.planned, 0);
+      std::min({schedulable ? kMostReplicas : still_kept(model.node(node), binding, replica),
+                most_on(model, node, binding, replica), rules.max_per_node});
+  return std::max<Count>(most - binding.planned, 0);
 }
 
 Count Layout::room_in(GroupId group, Count enough) const {
@@ -84,16 +86,17 @@ Count Layout::room_in(GroupId group, Count enough) const {
   if (!rooms_.empty()) return std::min(rooms_[group], enough);
   const Template& replica = template_in(group);
   Count room = 0;
-  for (const NodeId node : grouping_->members(group)) {
+  for (const NodeId node : grouping_->nodes_in(group)) {
     if (room >= enough) break;
     room += room_on(node, replica);
   }
   return std::min(room, enough);
 }
 
-// By place in the grouping, for the base template and as if the workload held nothing. Planning a
-// large fleet spends its time here, so the loops neither divide nor branch.
-std::vector<Count> Layout::rooms_for_a_stranger() const {
+// Each node's room for the base template, in the order of Grouping::nodes, as if the workload had
+// no bindings. Planning a large fleet spends its time here, so the inner loop neither divides nor
+// branches.
+std::vector<Count> Layout::rooms_ignoring_bindings() const {
   const std::span<const NodeId> nodes = grouping_->nodes;
   const Template& replica = *rules.base;
   const std::uint8_t traits = replica.traits;
@@ -103,7 +106,7 @@ std::vector<Count> Layout::rooms_for_a_stranger() const {
     const double inverse = 1 / static_cast<double>(need.amount);
     const auto fit = [=](NodeId node, Count room) {
       const std::int64_t free = std::max<std::int64_t>(column[node], 0);
-      // It is right or one too many.
+      // The estimate is exact or one too high, which the next line corrects.
       const Count near =
           std::min(static_cast<Count>(static_cast<double>(free) * inverse + kSlack), room);
       return near - static_cast<Count>(near * need.amount > free);
@@ -113,21 +116,22 @@ std::vector<Count> Layout::rooms_for_a_stranger() const {
   for (std::size_t at = 0; at < nodes.size(); ++at) {
     if ((model.traits(nodes[at]) & traits) != traits) rooms[at] = 0;
   }
-  for (std::size_t at = 0; (shut_ != nullptr || !replica.spec.user().empty()) && at < nodes.size();
-       ++at) {
-    if (!admits(nodes[at], replica)) rooms[at] = 0;
+  for (std::size_t at = 0;
+       (excluded_ != nullptr || !replica.spec.user().empty()) && at < nodes.size(); ++at) {
+    if (!is_eligible(nodes[at], replica)) rooms[at] = 0;
   }
   return rooms;
 }
 
 const std::vector<Count>& Layout::rooms() const {
   if (!rooms_.empty()) return rooms_;
-  std::vector<Count> rooms = rooms_for_a_stranger();
-  for (const auto& [node, holding] : placement.holdings) {
+  std::vector<Count> rooms = rooms_ignoring_bindings();
+  for (const auto& [node, binding] : placement.bindings) {
     if (grouping_->group_of[node] == Grouping::kNone) continue;
     rooms[grouping_->place_of[node]] = room_on(node, *rules.base);
   }
-  // Each group's sum takes the place of an earlier node's figure.
+  // Sum by group in place. A group's index is never above that of its first node, so no figure is
+  // overwritten before it is read.
   const std::vector<std::uint32_t>& starts = grouping_->starts;
   const Count most = rules.max_per_group;
   for (GroupId group = 0; group + 1 < starts.size(); ++group) {
@@ -136,9 +140,9 @@ const std::vector<Count>& Layout::rooms() const {
         most);
   }
   rooms.resize(grouping_->names.size());
-  for (const auto& [group, held] : held_) {
+  for (const auto& [group, bound] : bound_) {
     if (group != Grouping::kNone)
-      rooms[group] = std::clamp<Count>(most - held.planned, 0, rooms[group]);
+      rooms[group] = std::clamp<Count>(most - bound.planned, 0, rooms[group]);
   }
   for (const auto& [name, replica] : rules.overrides) {
     const GroupId group = grouping_->find(name);

@@ -1,14 +1,13 @@
 #include "cluster/scheduler/model.h"
 
 #include "api/json.h"
-#include "cluster/scheduler/lottery.h"
 #include "lib/tls/secrets.h"
 
 namespace allot::cluster {
 namespace {
 
-// Far above any real figure, and far enough below the largest number that sums cannot wrap.
-constexpr std::int64_t kVast = std::int64_t{1} << 60;
+// Stands for "unlimited": far above any real amount, yet small enough that sums cannot overflow.
+constexpr std::int64_t kUnlimited = std::int64_t{1} << 60;
 constexpr std::size_t kMostGroupings = 256;
 
 std::int64_t need_of(const TemplateHandle& replica, Count count, std::size_t column) {
@@ -19,13 +18,13 @@ std::int64_t need_of(const TemplateHandle& replica, Count count, std::size_t col
 
 }  // namespace
 
-std::int64_t booked(const Holding& holding, std::size_t column) {
-  return std::max(need_of(holding.planned_template, holding.planned, column),
-                  need_of(holding.sent_template, holding.sent, column));
+std::int64_t booked(const Binding& binding, std::size_t column) {
+  return std::max(need_of(binding.planned_template, binding.planned, column),
+                  need_of(binding.sent_template, binding.sent, column));
 }
 
 std::int64_t NodeFacts::offer(const std::string& resource) const {
-  return std::min(free_amount(allocatable, local, resource).count(), kVast);
+  return std::min(free_amount(allocatable, local, resource).count(), kUnlimited);
 }
 
 bool NodeFacts::can_run(const Template& replica) const {
@@ -40,9 +39,9 @@ GroupId Grouping::find(std::string_view name) const {
 
 NodeId Model::set_node(const std::string& name, NodeFacts facts) {
   const auto [entry, fresh] = ids_.try_emplace(name, nodes_.size());
-  if (fresh && !vacant_.empty()) {
-    entry->second = vacant_.back();
-    vacant_.pop_back();
+  if (fresh && !free_ids_.empty()) {
+    entry->second = free_ids_.back();
+    free_ids_.pop_back();
   } else if (fresh) {
     nodes_.emplace_back();
     traits_.push_back(0);
@@ -57,8 +56,8 @@ NodeId Model::set_node(const std::string& name, NodeFacts facts) {
   node.name = name;
   node.hash = hash_name(name);
   count_node(id, 1);
-  review_traits(id);
-  opened_ = true;
+  update_traits(id);
+  room_freed_ = true;
   return id;
 }
 
@@ -67,9 +66,9 @@ void Model::remove_node(NodeId id) {
   ids_.erase(nodes_[id].name);
   nodes_[id] = {};
   traits_[id] = 0;
-  vacant_.push_back(id);
+  free_ids_.push_back(id);
   groupings_.clear();
-  opened_ = true;
+  room_freed_ = true;
 }
 
 void Model::count_node(NodeId id, std::int64_t sign) {
@@ -78,21 +77,21 @@ void Model::count_node(NodeId id, std::int64_t sign) {
     free_[column][id] += sign * node.offer(columns_[column]);
   }
   if (node.lost) return;
-  if (!node.allocatable.empty() && !node.allocatable.contains(kPods)) without_most_pods_ += sign;
+  if (!node.allocatable.empty() && !node.allocatable.contains(kPods)) nodes_without_pods_ += sign;
   for (const auto& [resource, amount] : node.allocatable) {
     if ((totals_[resource] += __int128_t{sign} * amount.count()) == 0) totals_.erase(resource);
   }
 }
 
-void Model::review_traits(NodeId id) {
+void Model::update_traits(NodeId id) {
   const Node& node = nodes_[id];
   const auto admits = [&](const Resources& requests) {
     return !closed_reason(node.allocatable, node.pressures, requests);
   };
-  const bool open = node.online && !node.cordoned && admits({{kMemory, Amount{1}}});
-  traits_[id] = (open ? kOpen : 0) | (admits({}) ? kNeedsNoMemoryRequest : 0) |
+  const bool schedulable = node.online && !node.cordoned && admits({{kMemory, Amount{1}}});
+  traits_[id] = (schedulable ? kSchedulable : 0) | (admits({}) ? kAdmitsBestEffort : 0) |
                 (node.runs_commands ? kRunsCommands : 0) |
-                (node.residents.size() < kMostWorkloadsOnNode ? kHasSlot : 0);
+                (node.placements.size() < kMostWorkloadsOnNode ? kHasSlot : 0);
 }
 
 std::size_t Model::column_of(const std::string& resource) {
@@ -115,8 +114,8 @@ TemplateHandle Model::intern(const api::ReplicaTemplate& spec) {
   for (const auto& [resource, amount] : replica.requests) {
     replica.needs.push_back({column_of(resource), amount.count()});
   }
-  replica.traits = kOpen | kHasSlot | (spec.command().empty() ? 0 : kRunsCommands) |
-                   (replica.requests.contains(kMemory) ? 0 : kNeedsNoMemoryRequest);
+  replica.traits = kSchedulable | kHasSlot | (spec.command().empty() ? 0 : kRunsCommands) |
+                   (replica.requests.contains(kMemory) ? 0 : kAdmitsBestEffort);
   return templates_[hash] = std::make_shared<const Template>(std::move(replica));
 }
 
@@ -124,45 +123,35 @@ void Model::drop_unused_templates() {
   std::erase_if(templates_, [](const auto& entry) { return entry.second.use_count() == 1; });
 }
 
-void Model::book(NodeId node, const Holding& holding, std::int64_t sign) {
-  const auto needs_of = [](const TemplateHandle& replica, Count count) {
-    return count == 0 ? std::span<const Template::Need>{} : replica->needs;
-  };
-  const auto planned = needs_of(holding.planned_template, holding.planned);
-  for (const auto& need : planned) free_[need.column][node] -= sign * booked(holding, need.column);
-  for (const auto& need : needs_of(holding.sent_template, holding.sent)) {
-    if (std::ranges::count(planned, need.column, &Template::Need::column) > 0) continue;
-    free_[need.column][node] -= sign * booked(holding, need.column);
-  }
-}
-
-Holding& Model::open(Placement& placement, NodeId node) {
-  const auto [entry, fresh] = placement.holdings.try_emplace(node);
+Binding& Model::begin_change(Placement& placement, NodeId node) {
+  const auto [entry, fresh] = placement.bindings.try_emplace(node);
   if (fresh) {
-    nodes_[node].residents.push_back(&placement);
-    if (nodes_[node].residents.size() >= kMostWorkloadsOnNode) review_traits(node);
+    nodes_[node].placements.push_back(&placement);
+    if (nodes_[node].placements.size() >= kMostWorkloadsOnNode) update_traits(node);
   }
-  free_before_.clear();
-  for (const auto& column : free_) free_before_.push_back(column[node]);
-  book(node, entry->second, -1);
+  booked_before_.resize(columns_.size());
+  for (std::size_t column = 0; column < columns_.size(); ++column) {
+    booked_before_[column] = booked(entry->second, column);
+  }
   placement.placed -= entry->second.planned;
   return entry->second;
 }
 
-void Model::close(Placement& placement, NodeId node, Holding& holding) {
-  placement.placed += holding.planned;
-  book(node, holding, 1);
-  for (std::size_t column = 0; column < free_before_.size(); ++column) {
-    opened_ |= free_[column][node] > free_before_[column];
+void Model::end_change(Placement& placement, NodeId node, Binding& binding) {
+  placement.placed += binding.planned;
+  for (std::size_t column = 0; column < columns_.size(); ++column) {
+    const std::int64_t freed = booked_before_[column] - booked(binding, column);
+    free_[column][node] += freed;
+    room_freed_ |= freed > 0;
   }
   if (!is_changed_[node]) changed_.push_back(node);
   is_changed_[node] = true;
-  if (holding.sent == 0) holding.sent_template.reset();
-  if (holding.planned > 0 || holding.sent > 0 || holding.shunned_until != WallTime{}) return;
-  placement.holdings.erase(node);
+  if (binding.sent == 0) binding.sent_template.reset();
+  if (binding.planned > 0 || binding.sent > 0 || binding.backoff_until != WallTime{}) return;
+  placement.bindings.erase(node);
   placement.notes.erase(node);
-  std::erase(nodes_[node].residents, &placement);
-  if ((traits_[node] & kHasSlot) == 0) review_traits(node);
+  std::erase(nodes_[node].placements, &placement);
+  if ((traits_[node] & kHasSlot) == 0) update_traits(node);
 }
 
 std::vector<NodeId> Model::take_changed_nodes() {
@@ -176,10 +165,10 @@ bool Model::is_overbooked(NodeId node) const {
 }
 
 Amount Model::fleet_allocatable(const std::string& resource) const {
-  if (resource == kPods && without_most_pods_ > 0) return Amount::unlimited();
+  if (resource == kPods && nodes_without_pods_ > 0) return Amount::unlimited();
   const auto found = totals_.find(resource);
   if (found == totals_.end()) return {};
-  return Amount{static_cast<std::int64_t>(std::min<__int128_t>(found->second, kVast))};
+  return Amount{static_cast<std::int64_t>(std::min<__int128_t>(found->second, kUnlimited))};
 }
 
 std::string_view Model::group_name(const Rules& rules, NodeId node) const {

@@ -6,9 +6,12 @@
 
 namespace allot::cluster {
 
-// From nodes, workloads, tenants and the previous plan to the next plan. It does no I/O, time is an
-// argument, and the order of the calls between two plans does not matter. It keeps the plan, so
-// that a change costs only what it touches. Documents must have been checked.
+// The scheduler. Given nodes, workloads, tenants and the previous plan, it decides where each
+// replica runs. placement.h defines its terms.
+//
+// The setters only record a change and mark workloads as dirty. plan() then plans those, so a
+// change costs only what it touches, and the order of the calls between two plans does not matter.
+// The planner does no I/O and reads no clock. Documents must have been validated.
 class Planner {
  public:
   const Model& model() const { return model_; }
@@ -20,53 +23,69 @@ class Planner {
   void remove_workload(const std::string& name);
   void set_tenant(const api::TenantSpec& spec);
   void remove_tenant(const std::string& name) { tenants_.erase(name); }
-  void hear(NodeId node, const google::protobuf::RepeatedPtrField<api::ReplicaReport>& reports);
+  // Records what a node reports about all of its workloads.
+  void observe(NodeId node, const google::protobuf::RepeatedPtrField<api::ReplicaReport>& reports);
 
   void plan(WallTime now);
 
-  // Plans one replica elsewhere, if the tenant's quota allows. The caller has checked the room.
-  // What is returned takes it back, as long as nothing else has changed.
+  // Moves one replica in the plan. The caller must have checked that it fits. Returns nothing if
+  // the tenant's quota forbids the move, or else a function that undoes it, which is valid only
+  // while nothing else has changed.
   std::optional<std::function<void()>> move(const std::string& workload, NodeId from, NodeId to,
                                             Count ready_floor, WallTime now);
 
   struct Changes {
-    std::vector<NodeId> nodes;        // whose holdings changed
-    std::set<std::string> workloads;  // whose record changed
-    std::set<std::string> statuses;   // of workloads, where they may have
+    // The nodes whose bindings changed.
+    std::vector<NodeId> nodes;
+    // The workloads whose stored record changed.
+    std::set<std::string> workloads;
+    // The workloads whose status may have changed.
+    std::set<std::string> statuses;
   };
-  // Also lets go of the templates that nothing uses.
+  // Returns what has changed since the last call, and frees the templates that nothing uses.
   Changes take_changes();
 
-  // The previous plan: first templates, tenants and nodes, then workloads, then holdings.
+  // Loads the stored plan. The order must be: templates and tenants, then workloads, then each node
+  // followed by its bindings.
   void restore(const api::ReplicaTemplate& replica) { model_.intern(replica); }
   void restore(const api::StoredWorkload& stored);
-  void restore(NodeId node, const api::StoredNode::Holding& stored);
+  void restore(NodeId node, const api::StoredNode::Binding& stored);
 
  private:
-  Placement& admit(const api::WorkloadSpec& spec);
+  Placement& upsert(const api::WorkloadSpec& spec);
   Rules compile(const api::WorkloadSpec& spec);
   Tenant* tenant_of(const Placement& placement);
-  bool stir_the_wanting();
+  // Marks the pending workloads as dirty if room or quota has been freed. Returns whether any
+  // workload is dirty.
+  bool requeue_pending();
+  // Makes the rules follow the latest spec, unless the edit has to wait for quota.
   void adopt_edit(Placement& placement, WallTime now);
-  void shrink(Placement& placement, WallTime now);
+  // The first phase of planning a workload: everything that frees room.
+  void scale_down(Placement& placement, WallTime now);
   void remove(Placement& placement, Count keep, bool is_move = false);
-  void grow(Placement& placement, WallTime now);
+  // The second phase: places the replicas that are missing, or sets the reason why it cannot.
+  void scale_up(Placement& placement, WallTime now);
   void add(Placement& placement, NodeId node, Count count, bool awaited, WallTime now);
-  void settle(Placement& placement);
-  void recharge(Placement& placement, Resources charge);
+  // Ends the planning of a workload: dispatches its bindings, updates its quota usage, and notes
+  // when it must be planned again.
+  void finish_planning(Placement& placement);
+  void update_usage(Placement& placement, Resources usage);
 
   Model model_;
   std::map<std::string, Tenant> tenants_;
   std::set<NodeId> changed_nodes_;
-  std::set<Placement*> stirred_;  // to be planned
-  std::set<Placement*> wanting_;  // planned again whenever room or quota may have appeared
-  std::map<Placement*, WallTime> wake_at_;
+  // The workloads that the next plan must visit.
+  std::set<Placement*> dirty_;
+  // The workloads that wait for room or quota.
+  std::set<Placement*> pending_;
+  // When each workload's earliest backoff ends.
+  std::map<Placement*, WallTime> retry_at_;
   bool has_quota_grown_ = false;
   bool have_groups_changed_ = false;
   Changes changes_;
 };
 
 api::StoredWorkload stored_form(const Placement& placement);
-api::StoredNode::Holding stored_form(const Placement& placement, const Holding& holding);
+api::StoredNode::Binding stored_form(const Placement& placement, const Binding& binding);
 
 }  // namespace allot::cluster

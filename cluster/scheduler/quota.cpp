@@ -8,8 +8,8 @@ namespace {
 template <typename Pick>
 Resources sum_over(const Placement& placement, const Pick& pick) {
   std::map<const Template*, Count> counts;
-  for (const auto& [node, holding] : placement.holdings) {
-    if (const auto [replica, count] = pick(holding); count > 0) counts[replica] += count;
+  for (const auto& [node, binding] : placement.bindings) {
+    if (const auto [replica, count] = pick(binding); count > 0) counts[replica] += count;
   }
   Resources sum;
   for (const auto& [replica, count] : counts) {
@@ -25,28 +25,29 @@ Budget::Budget(const Resources& left) {
   for (const auto& [resource, amount] : left) left_.push_back({resource, amount});
 }
 
-void Budget::price(const Template& replica) {
-  if (std::exchange(priced_, &replica) == &replica) return;
-  for (Line& line : left_) line.price = amount_of(replica.requests, line.resource);
+void Budget::load_requests(const Template& replica) {
+  if (std::exchange(loaded_, &replica) == &replica) return;
+  for (Remaining& entry : left_) entry.request = amount_of(replica.requests, entry.resource);
 }
 
 Count Budget::count_of(const Template& replica) {
-  price(replica);
+  load_requests(replica);
   Count count = kMostReplicas;
-  for (const Line& line : left_) {
-    if (line.left < line.price.scaled(count, 1)) count = line.left.count() / line.price.count();
+  for (const Remaining& entry : left_) {
+    if (entry.left < entry.request.scaled(count, 1))
+      count = entry.left.count() / entry.request.count();
   }
   return count;
 }
 
 void Budget::spend(const Template& replica) {
-  price(replica);
-  for (Line& line : left_) line.left = line.left - line.price;
+  load_requests(replica);
+  for (Remaining& entry : left_) entry.left = entry.left - entry.request;
 }
 
 std::string Budget::short_of(const Template& replica) const {
-  for (const Line& line : left_) {
-    if (line.left < amount_of(replica.requests, line.resource)) return line.resource;
+  for (const Remaining& entry : left_) {
+    if (entry.left < amount_of(replica.requests, entry.resource)) return entry.resource;
   }
   return "";
 }
@@ -68,20 +69,20 @@ Resources Tenant::hard(const Model& model) const {
   return amounts;
 }
 
-void Tenant::recharge(const Resources& before, const Resources& after) {
+void Tenant::update_usage(const Resources& before, const Resources& after) {
   for (const auto& [resource, amount] : before) used_[resource] = used_[resource] - amount;
   add_to(used_, after);
 }
 
-Resources Tenant::allowance(const Model& model, const Resources& charge) const {
+Resources Tenant::allowance(const Model& model, const Resources& usage) const {
   Resources most = hard(model);
   for (auto& [resource, amount] : most) {
-    amount = amount_of(charge, resource) + (amount - amount_of(used_, resource));
+    amount = amount_of(usage, resource) + (amount - amount_of(used_, resource));
   }
   return most;
 }
 
-std::optional<std::string> Tenant::objection(const Resources& requests,
+std::optional<std::string> Tenant::violation(const Resources& requests,
                                              std::int32_t priority) const {
   const std::string& name = spec_.name();
   if (priority > spec_.max_priority()) {
@@ -109,20 +110,20 @@ std::optional<std::string> Tenant::objection(const Resources& requests,
   return std::nullopt;
 }
 
-std::optional<std::string> Tenant::objection(const Rules& rules) const {
-  auto first = objection(rules.base->requests, rules.spec.priority());
+std::optional<std::string> Tenant::violation(const Rules& rules) const {
+  auto first = violation(rules.base->requests, rules.spec.priority());
   for (const auto& [group, replica] : rules.overrides) {
-    if (!first) first = objection(replica->requests, rules.spec.priority());
+    if (!first) first = violation(replica->requests, rules.spec.priority());
   }
   return first;
 }
 
-std::optional<std::string> Tenant::against_edit(const Model& model, const Placement& placement,
-                                                const Rules& next) const {
+std::optional<std::string> Tenant::why_edit_waits(const Model& model, const Placement& placement,
+                                                  const Rules& next) const {
   if (placement.placed == 0) return std::nullopt;
   std::map<std::string_view, Count> by_group;
-  for (const auto& [node, holding] : placement.holdings) {
-    by_group[model.group_name(next, node)] += holding.planned;
+  for (const auto& [node, binding] : placement.bindings) {
+    by_group[model.group_name(next, node)] += binding.planned;
   }
   // The edit may also scale down: each group, or the whole.
   const bool per_group = next.division == Division::kReplicate;
@@ -131,48 +132,48 @@ std::optional<std::string> Tenant::against_edit(const Model& model, const Placem
     counts[next.template_for(group).get()] += per_group ? std::min(count, next.replicas) : count;
   }
   const Count kept = per_group ? placement.placed : std::min(next.replicas, placement.placed);
-  for (const auto& [resource, most] : allowance(model, placement.charge)) {
-    Amount charge;
+  for (const auto& [resource, most] : allowance(model, placement.usage)) {
+    Amount usage;
     for (const auto& [replica, count] : counts) {
-      charge += amount_of(replica->requests, resource).scaled(count, 1);
+      usage += amount_of(replica->requests, resource).scaled(count, 1);
     }
-    if (charge.scaled(kept, placement.placed) > most) {
-      return fmt::format("the edit waits, since {}", explain_lack(model, resource));
+    if (usage.scaled(kept, placement.placed) > most) {
+      return fmt::format("the edit waits, since {}", explain_quota(model, resource));
     }
   }
   return std::nullopt;
 }
 
-std::string Tenant::explain_lack(const Model& model, const std::string& resource) const {
+std::string Tenant::explain_quota(const Model& model, const std::string& resource) const {
   return fmt::format("the {} quota of tenant {} is {}, and {} is used; raise it, or free some",
                      resource, spec_.name(), format_rounded(resource, hard(model).at(resource)),
                      format_rounded(resource, amount_of(used_, resource)));
 }
 
-Resources planned_charge(const Placement& placement) {
-  return sum_over(placement, [](const Holding& holding) {
-    return std::pair{holding.planned_template.get(), holding.planned};
+Resources planned_usage(const Placement& placement) {
+  return sum_over(placement, [](const Binding& binding) {
+    return std::pair{binding.planned_template.get(), binding.planned};
   });
 }
 
-Resources charge_of(const Placement& placement) {
-  Resources charge = planned_charge(placement);
-  if (placement.is_at_rest) return charge;
-  const Resources outdated = sum_over(placement, [&](const Holding& holding) {
-    const bool stays = holding.is_outdated() || placement.lacks_room_to_roll();
-    return std::pair{holding.sent_template.get(), stays ? holding.sent : 0};
+Resources usage_of(const Placement& placement) {
+  Resources usage = planned_usage(placement);
+  if (placement.is_converged) return usage;
+  const Resources outdated = sum_over(placement, [&](const Binding& binding) {
+    const bool stays = binding.is_outdated() || placement.lacks_room_to_roll();
+    return std::pair{binding.sent_template.get(), stays ? binding.sent : 0};
   });
-  // Older replicas can keep a charge from falling, but never raise it.
+  // Older replicas can keep the usage from falling, but never raise it.
   for (const auto& [resource, amount] : outdated) {
-    charge[resource] =
-        std::max(charge[resource], std::min(amount, amount_of(placement.charge, resource)));
+    usage[resource] =
+        std::max(usage[resource], std::min(amount, amount_of(placement.usage, resource)));
   }
-  return charge;
+  return usage;
 }
 
-bool is_within(const Resources& charge, const Resources& allowance) {
+bool is_within(const Resources& usage, const Resources& allowance) {
   return std::ranges::all_of(
-      allowance, [&](const auto& entry) { return amount_of(charge, entry.first) <= entry.second; });
+      allowance, [&](const auto& entry) { return amount_of(usage, entry.first) <= entry.second; });
 }
 
 }  // namespace allot::cluster

@@ -16,23 +16,36 @@ namespace allot::cluster {
 using Count = std::int64_t;
 using api::kMostReplicas;
 
+// A workload's `distribution.policy`: how its replicas are divided among groups.
 enum class Division { kEven, kWeighted, kProportional, kPacked, kSingle, kReplicate };
-// "" is even. Refuses an unknown policy, with the nearest match.
+// "" means even. Throws for an unknown policy, suggesting the nearest match.
 Division parse_division(std::string_view policy);
 
-// What a node must be to take a replica, as bits.
-enum Trait : std::uint8_t { kOpen = 1, kNeedsNoMemoryRequest = 2, kRunsCommands = 4, kHasSlot = 8 };
+// Properties of a node, as bits. A node can take a replica if it has every bit of the template's.
+//
+// - kSchedulable: online, not cordoned, and admitting work that requests memory.
+// - kAdmitsBestEffort: admitting work that requests no memory, which memory pressure rules out.
+// - kRunsCommands: the agent can start services, and does not only report.
+// - kHasSlot: below the limit of workloads on one node.
+enum Trait : std::uint8_t {
+  kSchedulable = 1,
+  kAdmitsBestEffort = 2,
+  kRunsCommands = 4,
+  kHasSlot = 8
+};
 
-// What every replica of one kind is.
+// What a replica runs and requests, with the requests parsed for fast comparison.
 struct Template {
   struct Need {
-    std::size_t column;  // of the model's table of free room
+    // The resource's index in Model::resources().
+    std::size_t column;
     std::int64_t amount;
   };
 
   api::ReplicaTemplate spec;
   std::uint64_t hash = 0;
-  Resources requests{};  // with one of "pods"
+  // Always includes one of the resource "pods".
+  Resources requests{};
   std::vector<Need> needs{};
   std::uint8_t traits = 0;
 };
@@ -58,18 +71,19 @@ struct Rules {
   const std::string& by() const { return spec.distribution().by(); }
   bool packs() const { return division == Division::kPacked || division == Division::kSingle; }
   bool runs() const { return !spec.command().empty(); }
+  // The group's override, or else the base template.
   const TemplateHandle& template_for(std::string_view group) const;
-  // Zero leaves the group out.
+  // A group with a weight of zero gets no replicas.
   Count weight_of(std::string_view group) const;
-  // At least one.
+  // How many of `placed` replicas may be unready during a roll. It is at least one.
   Count max_unavailable(Count placed) const;
-  // Whether they divide the replicas in the same way.
+  // Whether both have the same selector and distribution.
   bool divides_like(const Rules& other) const;
 };
 
 Count replicas_of(const api::WorkloadSpec& spec);
 
-// The base template, for a group that has no overrides.
+// The template with the group's overrides applied. For the group "" that is the base template.
 api::ReplicaTemplate template_of(const api::WorkloadSpec& spec, const std::string& group);
 
 }  // namespace allot::cluster

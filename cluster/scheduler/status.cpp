@@ -10,7 +10,7 @@ std::string hash_text(std::uint64_t hash) { return hash == 0 ? "" : fmt::format(
 
 std::vector<NodeId> nodes_by_name(const Model& model, const Placement& placement) {
   std::vector<NodeId> nodes;
-  for (const auto& [node, holding] : placement.holdings) nodes.push_back(node);
+  for (const auto& [node, binding] : placement.bindings) nodes.push_back(node);
   std::ranges::sort(
       nodes, {}, [&](NodeId node) -> const auto& { return model.node(node).name; });
   return nodes;
@@ -19,7 +19,7 @@ std::vector<NodeId> nodes_by_name(const Model& model, const Placement& placement
 api::WorkloadStatus counts_of(const Placement& placement) {
   api::WorkloadStatus status;
   status.set_name(placement.name());
-  // While an edit waits for quota, so do the replicas that it adds.
+  // The replicas that a waiting edit would add count as pending.
   const Count count = placement.rules.replicas;
   const Count groups =
       placement.rules.division == Division::kReplicate && count > 0 ? placement.asked / count : 1;
@@ -35,15 +35,17 @@ api::WorkloadStatus counts_of(const Placement& placement) {
 
 void describe_running(const Model& model, const Placement& placement, NodeId node,
                       api::WorkloadStatus::Decision& decision) {
-  const Holding& holding = placement.holdings.at(node);
-  decision.set_hash(hash_text(holding.planned_template->hash));
+  const Binding& binding = placement.bindings.at(node);
+  decision.set_hash(hash_text(binding.planned_template->hash));
   api::WorkloadStatus::Running& running = *decision.mutable_running();
-  // An edit that changes nothing on a node sends it nothing, and it runs that generation as it is.
-  const bool is_current = holding.is_sent() && holding.is_acknowledged();
-  running.set_generation(is_current ? placement.rules.spec.generation() : holding.seen.generation);
-  running.set_hash(hash_text(holding.seen.hash));
-  running.set_replicas(holding.seen.count);
-  running.set_ready(model.node(node).online ? holding.seen.ready : 0);
+  // A node is sent nothing for an edit that does not affect it, so it already runs the latest
+  // generation.
+  const bool is_current = binding.is_sent() && binding.is_acknowledged();
+  running.set_generation(is_current ? placement.rules.spec.generation()
+                                    : binding.observed.generation);
+  running.set_hash(hash_text(binding.observed.hash));
+  running.set_replicas(binding.observed.count);
+  running.set_ready(model.node(node).online ? binding.observed.ready : 0);
   if (const auto note = placement.notes.find(node); note != placement.notes.end()) {
     running.set_message(note->second);
   }
@@ -54,13 +56,13 @@ void add_decisions(const Model& model, const Placement& placement, bool with_run
                    api::WorkloadStatus& status) {
   std::map<std::string_view, Count> groups;
   for (const NodeId node : nodes_by_name(model, placement)) {
-    const Holding& holding = placement.holdings.at(node);
-    if (holding.planned == 0 && !with_running) continue;
-    auto& decision = holding.planned > 0 ? *status.add_decisions() : *status.add_leaving();
+    const Binding& binding = placement.bindings.at(node);
+    if (binding.planned == 0 && !with_running) continue;
+    auto& decision = binding.planned > 0 ? *status.add_decisions() : *status.add_leaving();
     decision.set_node(model.node(node).name);
-    decision.set_replicas(holding.planned);
+    decision.set_replicas(binding.planned);
     if (with_running) describe_running(model, placement, node, decision);
-    if (holding.planned > 0) groups[model.group_name(placement.rules, node)] += holding.planned;
+    if (binding.planned > 0) groups[model.group_name(placement.rules, node)] += binding.planned;
   }
   for (const auto& [name, replicas] : groups) {
     api::WorkloadStatus::Group& group = *status.add_groups();
@@ -83,27 +85,27 @@ api::WorkloadStatus summary_of(const Model& model, const Placement& placement) {
   bool rolls = false;
   bool moves = false;
   bool starts = false;
-  for (const auto& [node, holding] : placement.holdings) {
+  for (const auto& [node, binding] : placement.bindings) {
     const Count here =
-        model.node(node).online ? std::min<Count>(holding.seen.ready, holding.sent) : 0;
+        model.node(node).online ? std::min<Count>(binding.observed.ready, binding.sent) : 0;
     ready += here;
-    rolls |= holding.is_outdated() || is_rolling(holding);
-    moves |= holding.sent > holding.planned;
-    starts |= here < holding.planned || (model.node(node).online && !holding.is_acknowledged());
-    if (!model.node(node).online && holding.planned > 0) {
+    rolls |= binding.is_outdated() || is_rolling(binding);
+    moves |= binding.sent > binding.planned;
+    starts |= here < binding.planned || (model.node(node).online && !binding.is_acknowledged());
+    if (!model.node(node).online && binding.planned > 0) {
       status.set_message(fmt::format("it waits for {}, which is not ready", model.node(node).name));
     }
   }
   status.set_ready(std::min<Count>(ready, status.replicas()));
-  const char* at_rest = status.pending() > 0 ? "Pending" : "Complete";
-  status.set_state(rolls ? "Rolling" : moves ? "Moving" : starts ? "Starting" : at_rest);
+  const char* idle_state = status.pending() > 0 ? "Pending" : "Complete";
+  status.set_state(rolls ? "Rolling" : moves ? "Moving" : starts ? "Starting" : idle_state);
   if (const auto node = failing_node(model, placement)) {
     const auto note = placement.notes.find(*node);
     status.set_message(fmt::format("on {}: {}", model.node(*node).name,
                                    note == placement.notes.end() ? "replicas fail" : note->second));
-    if (rolls) status.set_state("Halted");
+    if (rolls) status.set_state(kHalted);
   } else if (placement.lacks_room_to_roll()) {
-    status.set_state("Halted");
+    status.set_state(kHalted);
     status.set_message(fmt::format(
         "as edited, only {} of {} replicas have a place, so the old ones stay; make room, scale "
         "down, or edit it again",
@@ -132,11 +134,11 @@ api::TenantStatus status_of(const Model& model, const Tenant& tenant) {
   return status;
 }
 
-std::vector<std::pair<const Placement*, const Holding*>> sent_to(const Model& model, NodeId node) {
-  std::vector<std::pair<const Placement*, const Holding*>> sent;
-  for (const Placement* resident : model.node(node).residents) {
-    const Holding& holding = resident->holdings.at(node);
-    if (holding.sent > 0) sent.emplace_back(resident, &holding);
+std::vector<std::pair<const Placement*, const Binding*>> sent_to(const Model& model, NodeId node) {
+  std::vector<std::pair<const Placement*, const Binding*>> sent;
+  for (const Placement* placement : model.node(node).placements) {
+    const Binding& binding = placement->bindings.at(node);
+    if (binding.sent > 0) sent.emplace_back(placement, &binding);
   }
   std::ranges::sort(
       sent, {}, [](const auto& one) -> const auto& { return one.first->name(); });

@@ -3,19 +3,22 @@
 #include "api/hub.pb.h"
 #include "cluster/scheduler/planner.h"
 
-// The plan as users and nodes see it.
+// Turns the plan into the statuses that users see and the lists that nodes are sent.
 namespace allot::cluster {
 
-// Only what was decided, as `allot plan` shows it.
+// The state of a workload's roll, or of a config's rollout, that has stopped on a problem.
+inline constexpr const char* kHalted = "Halted";
+
+// Only where replicas are planned, as `allot plan` shows it.
 api::WorkloadStatus decisions_of(const Model& model, const Placement& placement);
-// With what the nodes run.
+// The full status, including what each node reports that it runs.
 api::WorkloadStatus status_of(const Model& model, const Placement& placement);
-// The same without groups, decisions or spec.
+// The state and the counts, without groups, decisions or spec.
 api::WorkloadStatus summary_of(const Model& model, const Placement& placement);
 
 api::TenantStatus status_of(const Model& model, const Tenant& tenant);
 
 // The workloads that have been sent to a node, by name.
-std::vector<std::pair<const Placement*, const Holding*>> sent_to(const Model& model, NodeId node);
+std::vector<std::pair<const Placement*, const Binding*>> sent_to(const Model& model, NodeId node);
 
 }  // namespace allot::cluster

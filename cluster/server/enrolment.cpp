@@ -88,7 +88,7 @@ api::Certificate Enrolment::join(const api::JoinRequest& request, Moment now) {
       api::sorted(grant->labels().empty() ? request.labels() : grant->labels());
   check_labels(labels);
   const std::string name = api::parse_node_name(request.name());
-  if (fleet_.registry.join(name, key_id, labels, now)) fleet_.rollouts.welcome(name);
+  if (fleet_.registry.join(name, key_id, labels, now)) fleet_.rollouts.initialize_node(name);
   return sign(request.signing_request(), key_id, node_lifetime_);
 }
 

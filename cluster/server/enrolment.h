@@ -5,14 +5,15 @@
 
 namespace allot::cluster {
 
-// Hands out the fleet's credentials, and says who is calling. A certificate's name is "admin", or
-// else the id of its key, which counts only while a node or a context has that key.
+// Issues the fleet's tokens and certificates, and authenticates callers. `peer` is the name in the
+// caller's certificate: "admin", or else the id of its key. A key id is accepted only while a node
+// or a context has that key, so deleting either revokes the certificate.
 class Enrolment {
  public:
   Enrolment(Fleet& fleet, const Authority& authority, Duration node_lifetime)
       : fleet_(fleet), authority_(authority), node_lifetime_(node_lifetime) {}
 
-  // Refuses anyone but an administrator or a tenant.
+  // Throws unless the peer is an administrator or a tenant.
   Caller caller(const std::string& peer, WallTime now) const;
 
   api::Token create_token(const api::TokenRequest& request, WallTime now);
@@ -30,7 +31,8 @@ class Enrolment {
   Duration node_lifetime_;
 };
 
-// Writes DIR/admin.conf, unless it is there, for this authority and address, and far from lapsing.
+// Writes admin.conf in `folder`, unless the file there is already for this authority and address
+// and is not due for renewal.
 void keep_admin_context(const std::string& folder, const std::string& address,
                         const Authority& authority);
 

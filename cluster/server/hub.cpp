@@ -12,7 +12,7 @@ namespace {
 constexpr Duration kTick = std::chrono::seconds{1};
 constexpr Duration kRefreshEvery = std::chrono::hours{24};
 
-Writes founding_records() {
+Writes initial_records() {
   api::StoredAuthority authority;
   authority.set_key(new_key());
   authority.set_certificate(Authority::certify_itself(authority.key()));
@@ -55,42 +55,44 @@ void Hub::tick() {
     if (!store_->leads()) step_down(denied("its lease in etcd has lapsed"));
     return;
   }
-  store_thread_.compute([this] { return campaign(); },
-                        [this](const Outcome& /*error*/, const Standing& found) { take(found); });
+  store_thread_.compute(
+      [this] { return campaign(); },
+      [this](const Outcome& /*error*/, const CampaignResult& found) { on_campaign_result(found); });
 }
 
-Hub::Standing Hub::campaign() {
-  Standing standing;
+Hub::CampaignResult Hub::campaign() {
+  CampaignResult result;
   try {
-    standing.other_leader = store_->claim(options_.advertise);
-    if (!standing.other_leader) {
-      standing.records = store_->read_all();
-      if (standing.records->empty()) {
-        store_->write(founding_records());
-        standing.records = store_->read_all();
+    result.other_leader = store_->claim(options_.advertise);
+    if (!result.other_leader) {
+      result.records = store_->read_all();
+      if (result.records->empty()) {
+        store_->write(initial_records());
+        result.records = store_->read_all();
       }
     }
-    standing.authority = store_->read(kAuthorityKey);
+    result.authority = store_->read(kAuthorityKey);
   } catch (const Error& error) {
     store_->resign();
     return {.problem = error};
   }
-  return standing;
+  return result;
 }
 
-void Hub::take(const Standing& standing) {
+void Hub::on_campaign_result(const CampaignResult& result) {
   tick_.fire_in(kTick);
-  other_leader_ = standing.other_leader.value_or("");
+  other_leader_ = result.other_leader.value_or("");
   try {
-    // Only etcd may be away, or led by another, when a hub starts.
-    if (!options_.etcd && standing.other_leader)
+    // With etcd, a hub waits for an unreachable store or another leader. With SQLite, either is
+    // fatal at the start.
+    if (!options_.etcd && result.other_leader)
       throw failure("another hub is using {}", options_.data_dir);
-    if (!options_.etcd && standing.problem && !has_led_) throw Error{*standing.problem};
-    if (standing.records) check_format(*standing.records);
-    if (standing.authority) serve_as(*standing.authority);
-    if (standing.records) {
+    if (!options_.etcd && result.problem && !has_led_) throw Error{*result.problem};
+    if (result.records) check_format(*result.records);
+    if (result.authority) serve_as(*result.authority);
+    if (result.records) {
       leader_.emplace(
-          loop_, options_, *authority_, *standing.records, *store_, store_thread_,
+          loop_, options_, *authority_, *result.records, *store_, store_thread_,
           [this](const Error& cause) { guard_.post([this, cause] { step_down(cause); }); });
       has_led_ = true;
     }
@@ -98,11 +100,11 @@ void Hub::take(const Standing& standing) {
     fatal_ = failure("{}", error.what());
     return;
   }
-  const std::string state = leader_            ? "leading, on " + options_.listen
-                            : standing.problem ? standing.problem->what()
-                                               : "standing by; the leader is " + other_leader_;
-  if (std::exchange(last_said_, state) == state) return;
-  log(standing.problem ? Severity::kError : Severity::kInfo, state);
+  const std::string state = leader_          ? "leading, on " + options_.listen
+                            : result.problem ? result.problem->what()
+                                             : "standing by; the leader is " + other_leader_;
+  if (std::exchange(last_logged_, state) == state) return;
+  log(result.problem ? Severity::kError : Severity::kInfo, state);
   sd_notifyf(0, "STATUS=%s", state.c_str());
 }
 
@@ -121,7 +123,7 @@ void Hub::serve_as(const std::string& stored_authority) {
 void Hub::step_down(const Error& cause) {
   if (!leader_) return;
   leader_.reset();
-  last_said_.clear();
+  last_logged_.clear();
   log(Severity::kError, fmt::format("no longer leading: {}", cause.what()));
   store_thread_.run([this] { store_->resign(); });
   tick_.fire_in(kTick);

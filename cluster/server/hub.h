@@ -5,19 +5,20 @@
 
 namespace allot::cluster {
 
-// One hub process: it stands by, sending callers to the leader, until it can lead.
+// One hub process. It campaigns for leadership through the store, and redirects callers to the
+// leader until it wins. While it leads, a Leader serves the calls.
 class Hub {
  public:
   Hub(EventLoop& loop, HubOptions options, std::unique_ptr<Store> store);
   ~Hub();
 
   bool is_serving() const { return server_.has_value(); }
-  // What it cannot go on after.
+  // The error that must end the process, if there has been one.
   const std::optional<Error>& fatal() const { return fatal_; }
 
  private:
-  // What one look at the store has found.
-  struct Standing {
+  // The result of one attempt to become the leader.
+  struct CampaignResult {
     std::optional<std::string> other_leader{};
     std::optional<Records> records{};  // if this hub leads
     std::optional<std::string> authority{};
@@ -25,8 +26,8 @@ class Hub {
   };
 
   void tick();
-  Standing campaign();
-  void take(const Standing& standing);
+  CampaignResult campaign();
+  void on_campaign_result(const CampaignResult& result);
   void serve_as(const std::string& stored_authority);
   void step_down(const Error& cause);
   void handle(const CallHandle& call);
@@ -39,7 +40,7 @@ class Hub {
   Timer refresh_;
   std::optional<Error> fatal_;
   std::string other_leader_;
-  std::string last_said_;
+  std::string last_logged_;
   bool has_led_ = false;
   std::optional<Authority> authority_;
   std::optional<RpcServer> server_;

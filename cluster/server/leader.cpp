@@ -7,7 +7,7 @@
 namespace allot::cluster {
 namespace {
 
-// Bounds how late a soak, a silence or an interval is noticed.
+// The longest delay in noticing that a soak has ended, a node is silent or a rebalance is due.
 constexpr Duration kTick = std::chrono::milliseconds{250};
 constexpr std::size_t kMostWaitingApplies = 512;
 constexpr std::size_t kLongestFileName = 300;
@@ -19,11 +19,11 @@ Leader::Leader(EventLoop& loop, const HubOptions& options, const Authority& auth
                std::function<void(const Error&)> on_failure)
     : fleet(records, options.timing, Moment::now()),
       enrolment(fleet, authority, options.certificate_lifetime),
-      steps(
+      reconciler(
           loop, fleet, store, store_thread,
-          [this](Decisions decisions) { return prepare_news(std::move(decisions)); },
+          [this](Decisions decisions) { return prepare_updates(std::move(decisions)); },
           std::move(on_failure)),
-      streams(loop, fleet, steps),
+      streams(loop, fleet, reconciler),
       watchers(fleet, enrolment),
       serve(hub_service(*this)),
       loop_(loop),
@@ -37,11 +37,11 @@ Leader::~Leader() { is_ending_ = true; }
 void Leader::tick() {
   tick_.fire_in(std::min(kTick, fleet.registry.timing().heartbeat / 2));
   const bool was_mostly_silent = fleet.registry.is_mostly_silent();
-  for (const std::string& node : fleet.registry.review_silence(Moment::now())) streams.drop(node);
+  for (const std::string& node : fleet.registry.check_heartbeats(Moment::now())) streams.drop(node);
   if (!was_mostly_silent && fleet.registry.is_mostly_silent()) {
     log(Severity::kInfo, "most nodes are not heard; until they are, none is given up for lost");
   }
-  steps.step_soon();
+  reconciler.step_soon();
 }
 
 void Leader::apply(const ApplyCall& call) {
@@ -58,8 +58,10 @@ void Leader::apply(const ApplyCall& call) {
         files.push_back({printable(file.name(), kLongestFileName), file.text()});
       }
       next = [this, call, options = ApplyOptions{request->dry_run(), request->resume()},
-              documents = std::make_shared<std::vector<Document>>(read_fleet_documents(
-                  files, api::kLargestApply))] { carry_out(call, std::move(*documents), options); };
+              documents = std::make_shared<std::vector<Document>>(
+                  read_fleet_documents(files, api::kLargestApply))] {
+        apply_documents(call, std::move(*documents), options);
+      };
     } catch (const Error& error) {
       next = [call, error] { call->finish(error); };
     }
@@ -67,16 +69,15 @@ void Leader::apply(const ApplyCall& call) {
   });
 }
 
-void Leader::carry_out(const ApplyCall& call, std::vector<Document> documents,
-                       ApplyOptions options) {
-  try {
+void Leader::apply_documents(const ApplyCall& call, std::vector<Document> documents,
+                             ApplyOptions options) {
+  const Outcome error = outcome_of([&] {
     const Caller caller = enrolment.caller(call->peer(), wall_now());
     api::Changes changes = cluster::apply(fleet, caller, std::move(documents), options);
     if (!options.dry_run) changes = log_changes(std::move(changes));
-    steps.answer(call, [changes = std::move(changes)] { return changes; });
-  } catch (const Error& error) {
-    call->finish(error);
-  }
+    reconciler.answer(call, [changes = std::move(changes)] { return changes; });
+  });
+  if (error) call->finish(error);
 }
 
 api::Changes log_changes(api::Changes changes) {
@@ -87,16 +88,16 @@ api::Changes log_changes(api::Changes changes) {
   return changes;
 }
 
-Action Leader::prepare_news(Decisions decisions) {
-  follow_sources();
+Action Leader::prepare_updates(Decisions decisions) {
+  sync_pollers();
   auto bundles = std::make_shared<decltype(decisions.bundles)>(std::move(decisions.bundles));
-  return [this, bundles, news = watchers.prepare_news(decisions.statuses)] {
+  return [this, bundles, updates = watchers.prepare_updates(decisions.statuses)] {
     streams.send(std::move(*bundles));
-    news();
+    updates();
   };
 }
 
-void Leader::follow_sources() {
+void Leader::sync_pollers() {
   const auto& sources = fleet.sources();
   std::erase_if(pollers_, [&](const auto& entry) {
     return !sources.contains(entry.first) || api::canonical_bytes(sources.at(entry.first)) !=
@@ -105,7 +106,7 @@ void Leader::follow_sources() {
   for (const auto& [name, source] : sources) {
     const auto feed = [this, own = name](const auto& reply) {
       if (fleet.sources().contains(own)) fleet.tenants.feed(own, reply);
-      steps.step_soon();
+      reconciler.step_soon();
     };
     const auto poller =
         pollers_.try_emplace(name, loop_, source, fleet.failing_since(name), feed).first;

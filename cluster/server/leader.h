@@ -12,10 +12,12 @@ namespace allot::cluster {
 
 using ApplyCall = TypedCall<api::ApplyRequest, api::Changes>;
 
-// A hub for as long as it leads. Everything here runs on the event loop.
+// The parts of a hub that exist only while it leads. They are built from the store's records, and
+// all run on the event loop.
 class Leader {
  public:
-  // `on_failure` must destroy it, in a later turn of the loop.
+  // `on_failure` is called when a step cannot be planned or stored. It must destroy the Leader, in
+  // a later turn of the loop.
   Leader(EventLoop& loop, const HubOptions& options, const Authority& authority,
          const Records& records, Store& store, BackgroundThread& store_thread,
          std::function<void(const Error&)> on_failure);
@@ -23,28 +25,30 @@ class Leader {
 
   Fleet fleet;
   Enrolment enrolment;
-  Steps steps;
+  Reconciler reconciler;
   NodeStreams streams;
   Watchers watchers;
   const CallHandler serve;
 
-  // Reads the files on another thread.
+  // Parses the call's files on another thread, then applies them on the loop and answers.
   void apply(const ApplyCall& call);
-  // Their next replies count even if they are unchanged.
+  // Makes every quota source's next reply apply even if it has not changed.
   void forget_replies();
   std::vector<api::QuotaSourceStatus> source_statuses() const;
 
  private:
   void tick();
-  void carry_out(const ApplyCall& call, std::vector<Document> documents, ApplyOptions options);
-  Action prepare_news(Decisions decisions);
-  void follow_sources();
+  void apply_documents(const ApplyCall& call, std::vector<Document> documents,
+                       ApplyOptions options);
+  Action prepare_updates(Decisions decisions);
+  void sync_pollers();
 
   EventLoop& loop_;
   CallbackGuard guard_;
   Timer tick_;
   std::map<std::string, QuotaPoller> pollers_;
-  std::atomic<bool> is_ending_ = false;  // so that the reader is not waited for
+  // Makes `reader_` skip its queued files, so that the destructor does not wait for them.
+  std::atomic<bool> is_ending_ = false;
   Worker reader_;
 };
 

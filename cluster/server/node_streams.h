@@ -1,24 +1,25 @@
 #pragma once
 
-#include "cluster/server/steps.h"
+#include "cluster/server/reconciler.h"
 
 namespace allot::cluster {
 
 using NodeCall = TypedCall<api::NodeReport, api::HubMessage>;
 
-// The one stream of each node that is connected.
+// The gRPC streams of the connected nodes, one for each. It passes their reports to the registry at
+// a limited rate, and sends them their bundles.
 class NodeStreams {
  public:
-  NodeStreams(EventLoop& loop, Fleet& fleet, Steps& steps)
-      : loop_(loop), fleet_(fleet), steps_(steps), guard_(loop) {}
+  NodeStreams(EventLoop& loop, Fleet& fleet, Reconciler& reconciler)
+      : loop_(loop), fleet_(fleet), reconciler_(reconciler), guard_(loop) {}
   ~NodeStreams();
 
-  // A call whose first report has come. It replaces the node's earlier stream.
+  // Accepts a stream whose first report has arrived. It replaces the node's earlier stream.
   void connect(const NodeCall& call);
   void send(std::map<std::string, api::Bundle>&& bundles);
   void drop(const std::string& node);
-  // Tells the nodes that have been deleted.
-  void dismiss_deleted();
+  // Tells each connected node that has been deleted so, and ends its stream.
+  void close_deleted();
 
  private:
   struct Link {
@@ -30,16 +31,20 @@ class NodeStreams {
   Link* find(const std::string& node, const Call* call);
   void take_report(const std::string& node, const Call* call, bool is_first);
   void listen(const std::string& node, Link& link);
-  void dismiss(const NodeCall& call);
-  api::HubMessage terms() const;
+  void notify_deleted(const NodeCall& call);
+  // A message with the heartbeat interval, and the time over which nodes spread their
+  // reconnections.
+  api::HubMessage timing_message() const;
 
   EventLoop& loop_;
   Fleet& fleet_;
-  Steps& steps_;
+  Reconciler& reconciler_;
   CallbackGuard guard_;
   std::unordered_map<std::string, Link> links_;
-  // By node, across its streams. It runs ahead of the clock while the node sends too much.
-  std::unordered_map<std::string, Instant> paid_until_;
+  // The rate limiter's state, by node. Each report moves the time forward by its cost, and reading
+  // pauses while the time is more than kBurst ahead of the clock. It outlives a stream, so
+  // reconnecting does not reset it.
+  std::unordered_map<std::string, Instant> busy_until_;
 };
 
 }  // namespace allot::cluster

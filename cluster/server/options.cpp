@@ -2,8 +2,6 @@
 
 #include <sys/utsname.h>
 
-#include <filesystem>
-
 #include "api/agent_paths.h"
 #include "api/values.h"
 #include "lib/errors/error.h"

@@ -53,7 +53,7 @@ struct RouteTable {
   template <typename Method, typename Change>
   void add_change(const Method& method, Access access, Change change) {
     add(method, access, [change](const Request& in, const auto& call) {
-      in.leader.steps.answer(call, [reply = change(in, call)] { return reply; });
+      in.leader.reconciler.answer(call, [reply = change(in, call)] { return reply; });
     });
   }
 
@@ -63,7 +63,7 @@ struct RouteTable {
   void add_list(const Method<api::Names, List>& method, Access access, const char* kind,
                 Collect collect) {
     add(method, access, [kind, collect](const Request& in, const auto& call) {
-      in.leader.steps.answer(call, [in, kind, collect, asked = call.request()] {
+      in.leader.reconciler.answer(call, [in, kind, collect, asked = call.request()] {
         Selection<List> out{{asked.names().begin(), asked.names().end()}};
         collect(in, out);
         if (out.missing.empty()) return std::move(out.list);
@@ -94,7 +94,7 @@ void add_tenant_methods(RouteTable& table) {
   table.add_change(ALLOT_METHOD(api::Hub, Delete), kAccess, [](In in, const auto& call) {
     const api::Names names = call.request();
     api::Changes changes = log_changes(erase(in.fleet, in.caller, names, wall_now()));
-    if (names.kind() == "node") in.leader.streams.dismiss_deleted();
+    if (names.kind() == "node") in.leader.streams.close_deleted();
     if (names.kind() == "tenant") in.leader.forget_replies();
     return changes;
   });
@@ -112,7 +112,7 @@ void add_tenant_methods(RouteTable& table) {
     const api::Names names = call.request();
     if (names.names_size() != 1) throw bad_input("name one workload to watch");
     in.leader.watchers.add(call, in.caller, names.names(0));
-    in.leader.steps.step_soon();
+    in.leader.reconciler.step_soon();
   });
   table.add_list(ALLOT_METHOD(api::Hub, GetTenants), kAccess, "tenant", [](In in, auto& out) {
     for (const auto& [name, tenant] : in.fleet.planner.tenants()) {

@@ -24,7 +24,7 @@ void Watchers::add(const WatchCall& call, const Caller& caller, const std::strin
   watchers_.push_back({call, caller.tenant, workload});
 }
 
-Action Watchers::prepare_news(Watcher& watcher) {
+Action Watchers::prepare_updates(Watcher& watcher) {
   try {
     const Caller caller = enrolment_.caller(watcher.call->peer(), wall_now());
     auto status =
@@ -44,15 +44,15 @@ void Watchers::drop_ended() {
                 [](const Watcher& one) { return !one.call || one.call->is_cancelled(); });
 }
 
-Action Watchers::prepare_news(const std::set<std::string>& changed) {
-  std::vector<Action> news;
+Action Watchers::prepare_updates(const std::set<std::string>& changed) {
+  std::vector<Action> updates;
   for (Watcher& watcher : watchers_) {
     if (watcher.last.empty() || changed.contains(watcher.workload))
-      news.push_back(prepare_news(watcher));
+      updates.push_back(prepare_updates(watcher));
   }
   drop_ended();
-  return [news = std::move(news)] {
-    for (const Action& action : news) action();
+  return [updates = std::move(updates)] {
+    for (const Action& action : updates) action();
   };
 }
 

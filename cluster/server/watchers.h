@@ -3,32 +3,34 @@
 #include <list>
 
 #include "cluster/server/enrolment.h"
-#include "cluster/server/steps.h"
+#include "cluster/server/reconciler.h"
 
 namespace allot::cluster {
 
 using WatchCall = TypedCall<api::Names, api::WorkloadStatus>;
 
-// The calls to WatchWorkload.
+// The open WatchWorkload calls. Each is sent its workload's status whenever that changes.
 class Watchers {
  public:
   Watchers(const Fleet& fleet, const Enrolment& enrolment) : fleet_(fleet), enrolment_(enrolment) {}
   ~Watchers();
 
-  // It hears the present status after the next step.
+  // The caller is sent the current status after the next step.
   void add(const WatchCall& call, const Caller& caller, const std::string& workload);
-  // Takes the statuses now. The result sends them, once the step is stored.
-  Action prepare_news(const std::set<std::string>& changed);
+  // Reads the statuses of the changed workloads now. Returns an action that sends them, to be run
+  // once the step is stored.
+  Action prepare_updates(const std::set<std::string>& changed);
 
  private:
   struct Watcher {
     WatchCall call;
     std::optional<std::string> tenant;
     std::string workload;
-    std::string last{};  // the status that it was sent
+    // The serialized status that was last sent.
+    std::string last{};
   };
 
-  Action prepare_news(Watcher& watcher);
+  Action prepare_updates(Watcher& watcher);
   void drop_ended();
 
   const Fleet& fleet_;

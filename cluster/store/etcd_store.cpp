@@ -1,9 +1,14 @@
-// Under the prefix: data/KEY for each record, "leader" with a lease, and "sequence", which each
-// write compares and advances. A write too large for one transaction goes to journal/ first.
+// The keys under the prefix:
+//
+// - data/KEY holds each record.
+// - "leader" holds the leader's address, and is attached to its lease.
+// - "sequence" is a counter that each transaction compares and advances.
+// - journal/ holds a write that is too large for one transaction, in pieces. Once journal/whole
+//   exists the write is committed: readers apply it, and the leader or its successor copies it to
+//   data/.
 
-#include "cluster/store/etcd_lease.h"
+#include "cluster/store/etcd_client.h"
 #include "cluster/store/records.h"
-#include "lib/errors/error.h"
 
 namespace allot::cluster {
 namespace {
@@ -15,8 +20,8 @@ using Operation = etcd::Transaction::Operation;
 constexpr std::size_t kMostOperations = 120;
 constexpr std::size_t kLargestTransaction = std::size_t{1} << 20;
 constexpr std::int64_t kKeysPerPage = 1000;
-constexpr Duration kMemberTimeout = 5s;
-constexpr Duration kPatience = 15s;
+constexpr Duration kEndpointTimeout = 5s;
+constexpr Duration kRetryTimeout = 15s;
 // etcd keeps every revision until someone compacts, and stops taking writes at 2 GiB.
 constexpr Duration kHistoryKept = 5min;
 constexpr std::size_t kMostHistoryBytes = std::size_t{256} << 20;
@@ -28,7 +33,8 @@ Operation put(const std::string& key, const std::string& value) {
   return operation;
 }
 
-// A key that ends in "/" stands for all below it.
+// One key or, with `is_folder`, all keys under a prefix that ends in "/". ("0" follows "/" in
+// ASCII.)
 etcd::Range range_of(const std::string& key, bool is_folder) {
   etcd::Range range;
   range.set_key(key);
@@ -45,7 +51,7 @@ Operation erase(etcd::Range range) {
 class EtcdStore final : public Store {
  public:
   explicit EtcdStore(EtcdSettings settings)
-      : settings_(std::move(settings)), gateway_(settings_, kMemberTimeout) {}
+      : settings_(std::move(settings)), etcd_(settings_, kEndpointTimeout) {}
 
   std::optional<std::string> claim(const std::string& address) override {
     resign();
@@ -57,7 +63,7 @@ class EtcdStore final : public Store {
     Operation& leader = *first.add_success() = put(path("leader"), address);
     leader.mutable_request_put()->set_lease(lease->id());
     *first.add_success() = put(path("sequence"), sequence_text(*lease, 0));
-    gateway_.call("kv/txn", first, kPatience);
+    etcd_.call("kv/txn", first, kRetryTimeout);
     const auto winner = get("leader");
     if (!winner || winner->lease() != lease->id()) return winner ? winner->value() : "";
     fence_ = winner->create_revision();
@@ -74,14 +80,11 @@ class EtcdStore final : public Store {
 
   Records read_all() override {
     const std::int64_t revision =
-        gateway_.call("kv/range", range_of(path("leader"), false), kPatience).header().revision();
+        etcd_.call("kv/range", range_of(path("leader"), false), kRetryTimeout).header().revision();
     Records records = read_folder("data/", revision);
     for (auto& [key, value] : journal_of(read_folder("journal/", revision))) {
-      if (value) {
-        records[key] = std::move(*value);
-      } else {
-        records.erase(key);
-      }
+      records.erase(key);
+      if (value) records[key] = std::move(*value);
     }
     return records;
   }
@@ -117,7 +120,7 @@ class EtcdStore final : public Store {
   }
 
   std::optional<etcd::Pair> get(std::string_view key) {
-    const etcd::Reply reply = gateway_.call("kv/range", range_of(path(key), false), kPatience);
+    const etcd::Reply reply = etcd_.call("kv/range", range_of(path(key), false), kRetryTimeout);
     return reply.kvs().empty() ? std::nullopt : std::optional{reply.kvs(0)};
   }
 
@@ -128,7 +131,7 @@ class EtcdStore final : public Store {
     range.set_limit(kKeysPerPage);
     for (bool more = true; more;) {
       try {
-        etcd::Reply page = gateway_.call("kv/range", range, kPatience);
+        etcd::Reply page = etcd_.call("kv/range", range, kRetryTimeout);
         for (etcd::Pair& pair : *page.mutable_kvs()) {
           records[pair.key().substr(path(folder).size())] = std::move(*pair.mutable_value());
           range.set_key(pair.key() + '\0');
@@ -182,7 +185,8 @@ class EtcdStore final : public Store {
     equality.set_create_revision(created_at);
   }
 
-  // The sequence stops an attempt that timed out from landing after a later write.
+  // Runs one transaction, provided that this hub still leads. Comparing the sequence keeps an
+  // attempt that timed out from being applied after a later write.
   void commit(const std::vector<Operation>& operations) {
     const auto lease = lease_.load();
     if (!lease) throw denied("this hub does not lead");
@@ -195,7 +199,7 @@ class EtcdStore final : public Store {
     const std::string next = sequence_text(*lease, ++sequence_);
     *transaction.add_success() = put(path("sequence"), next);
     transaction.mutable_success()->Add(operations.begin(), operations.end());
-    const etcd::Reply reply = gateway_.call("kv/txn", transaction, kPatience);
+    const etcd::Reply reply = etcd_.call("kv/txn", transaction, kRetryTimeout);
     if (!reply.succeeded() && get("sequence").value_or(etcd::Pair{}).value() != next) {
       throw denied("this hub no longer leads");
     }
@@ -209,15 +213,12 @@ class EtcdStore final : public Store {
     upto.set_revision(std::exchange(marked_revision_, revision_));
     marked_at_ = monotonic_now();
     history_bytes_ = 0;
-    try {
-      if (upto.revision() > 0) gateway_.call("kv/compaction", upto, {});
-    } catch (const Error&) {
-      // Someone else has compacted further, or the next time will.
-    }
+    // An error is ignored: another client has compacted further, or the next attempt will.
+    if (upto.revision() > 0) outcome_of([&] { etcd_.call("kv/compaction", upto, {}); });
   }
 
   EtcdSettings settings_;
-  EtcdGateway gateway_;
+  EtcdClient etcd_;
   std::atomic<std::shared_ptr<EtcdLease>> lease_;
   std::int64_t fence_ = 0;
   std::uint64_t sequence_ = 0;

@@ -5,14 +5,18 @@
 
 namespace allot::cluster {
 
+// The format of the store's records, and the backup files that hold them. api/hub_state.proto lists
+// the keys.
+
 inline constexpr const char* kFormatKey = "format";
 inline constexpr const char* kAuthorityKey = "authority";
 inline constexpr int kStoreFormat = 1;
 
-// Refuses records that have no format, or that of a newer hub.
+// Throws if the records are not a hub's state, or were written in a newer format.
 void check_format(const Records& records);
 
-// As one StoredRecords. Unpacking refuses bytes that are damaged or cut short.
+// Convert to and from a serialized StoredRecords. unpack throws if the bytes are damaged or
+// truncated.
 std::string pack(const Writes& writes);
 Writes unpack(const std::string& bytes);
 
@@ -33,5 +37,13 @@ void for_each_record(const Records& records, const std::string& prefix, const Vi
     visit(at->first.substr(prefix.size()), parse_record<Message>(at->first, at->second));
   }
 }
+
+// Copies the store to a file, which is safe while hubs run. Only the owner may read the file, since
+// it holds the certificate authority's key.
+void back_up(Store& store, const std::string& path);
+
+enum class Existing { kRefuse, kReplace };
+// Replaces the store's contents by a backup. Throws if a hub is running.
+void restore(Store& store, const std::string& path, Existing existing);
 
 }  // namespace allot::cluster

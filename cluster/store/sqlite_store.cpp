@@ -21,7 +21,8 @@ class SqliteStore final : public Store {
         folder_(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
     struct stat owner {};
     if (!folder_ || ::fstat(folder_.get(), &owner) != 0) throw os_failure("cannot open " + folder);
-    // It holds the authority's key. If root restores it, it must still be the hub's.
+    // The file is private because it holds the authority's key. If root creates it during a
+    // restore, it is given to the folder's owner, so that the hub can open it.
     if (const Descriptor made{::open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)};
         made && ::geteuid() == 0 && ::fchown(made.get(), owner.st_uid, owner.st_gid) != 0) {
       throw os_failure("cannot hand over " + path_);
@@ -105,7 +106,8 @@ class SqliteStore final : public Store {
   }
 
   std::string path_;
-  Descriptor folder_;  // its lock is the claim
+  // The process that has this folder locked is the leader.
+  Descriptor folder_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> database_{nullptr, &sqlite3_close};
   std::atomic<bool> leads_ = false;
 };

@@ -14,23 +14,24 @@ using Records = std::map<std::string, std::string>;
 // A key without a value is deleted.
 using Writes = std::map<std::string, std::optional<std::string>>;
 
-// Where hubs keep their state. Calls block, and must come from one thread at a time.
+// The key-value store of a fleet's state, in SQLite or etcd. It also elects the leader, which is
+// the only hub that may write. Calls block, and must come from one thread at a time.
 class Store {
  public:
   virtual ~Store() = default;
 
-  // Tries to become the one writer, known to others by `address`. Returns the address of whoever
-  // is, if that is another.
+  // Tries to become the leader, which others will find at `address`. Returns nothing on success, or
+  // else the address of the current leader.
   virtual std::optional<std::string> claim(const std::string& address) = 0;
   virtual void resign() = 0;
-  // Whether the claim still stands. Any thread may ask, and it does not block.
+  // Whether this process is still the leader. Any thread may call this, and it does not block.
   virtual bool leads() const = 0;
 
-  // As they were at one moment. Reading needs no claim.
+  // A consistent snapshot of all records. Any process may read, leader or not.
   virtual Records read_all() = 0;
   virtual std::optional<std::string> read(const std::string& key) = 0;
-  // All or nothing, and on disk when it returns. Without the claim it writes nothing, and the fault
-  // is kDenied.
+  // Writes all or nothing, and returns when the data is on disk. Throws an error of kind kDenied if
+  // this process is not the leader.
   virtual void write(const Writes& writes) = 0;
 };
 

@@ -1,6 +1,4 @@
-#include "cluster/web/hub_metrics.h"
-
-#include "api/fields.h"
+#include "cluster/web/view.h"
 #include "reporters/metrics/metrics.h"
 
 namespace allot::cluster {
@@ -37,10 +35,10 @@ void add_nodes(const api::FleetView& view, reporters::Metrics& out) {
 void add_documents(const api::FleetView& view, reporters::Metrics& out) {
   out.begin("allot_hub_config_halted", "1 if the config's rollout has halted.");
   for (const auto& one : view.configs())
-    out.add({{"config", one.name()}}, one.state() == "Halted" ? 1 : 0);
+    out.add({{"config", one.name()}}, one.state() == kHalted ? 1 : 0);
   out.begin("allot_hub_workload_halted", "1 if the workload's change has halted.");
   for (const auto& one : view.workloads())
-    out.add({{"workload", one.name()}}, one.state() == "Halted" ? 1 : 0);
+    out.add({{"workload", one.name()}}, one.state() == kHalted ? 1 : 0);
   out.begin("allot_hub_workload_replicas", "Replicas that are asked for, pending and ready.");
   for (const auto& one : view.workloads()) {
     for (const auto& [state, count] :
@@ -57,7 +55,7 @@ void add_documents(const api::FleetView& view, reporters::Metrics& out) {
     out.add_amounts(api::from_quantities(one.used()), {{"tenant", one.name()}});
   out.begin("allot_hub_quota_source_failing", "1 if the source's last reply was bad or missing.");
   for (const auto& one : view.sources())
-    out.add({{"source", one.name()}}, one.state() == "Failing" ? 1 : 0);
+    out.add({{"source", one.name()}}, one.state() == kFailing ? 1 : 0);
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 
 #include "api/json.h"
 #include "cluster/web/assets.h"
-#include "cluster/web/hub_metrics.h"
+#include "cluster/web/view.h"
 
 namespace allot::cluster {
 namespace {

@@ -1,7 +1,5 @@
 #include "cluster/web/view.h"
 
-#include "cluster/scheduler/status.h"
-
 namespace allot::cluster {
 namespace {
 
@@ -24,7 +22,7 @@ void describe_node(const Model& model, const Member& member, api::FleetView::Nod
   if (node.lost) out.add_troubles("Lost");
   if (node.cordoned) out.add_troubles(node.draining ? "Draining" : "Cordoned");
   if (!member.settings_refusal.empty()) out.add_troubles("SettingsRejected");
-  for (const std::string& trouble : member.troubles) out.add_troubles(trouble);
+  for (const std::string& trouble : member.problems) out.add_troubles(trouble);
   *out.mutable_labels() = member.record.labels();
   describe_bar(member, node, kCpu, *out.mutable_cpu());
   describe_bar(member, node, kMemory, *out.mutable_memory());

@@ -59,12 +59,13 @@ std::vector<po::option> parse(const Syntax& syntax, const std::vector<std::strin
   }
 }
 
-// Where a command of the user's own begins, so that its flags are not taken for ours.
+// The index of the word at which flag parsing stops: "--", or the start of the user's own command,
+// as in `allot run ls -l`. The words from there on are never read as allot's flags.
 std::size_t first_operand(const Syntax& syntax, const std::vector<std::string>& words) {
   std::size_t at = 0;
   for (; at < words.size() && words[at] != "--"; ++at) {
     if (!words[at].starts_with('-')) {
-      // A blank after a comma splits "cpu=1, memory=1Gi" in two.
+      // The shell splits "cpu=1, memory=1Gi" into two words. The second one is not an operand.
       if (at > 0 && words[at - 1].ends_with(',') &&
           words[at].find_first_of("=<") != std::string::npos) {
         continue;

@@ -1,7 +1,5 @@
 #include "lib/command_line/program.h"
 
-#include "lib/errors/error.h"
-
 namespace allot {
 
 int exit_code(ErrorKind kind) {

@@ -13,7 +13,8 @@ namespace {
 
 constexpr std::size_t kLongestQuote = 80;
 
-// Inserting a letter is cheapest, since people abbreviate more often than they add words.
+// The edit distance from `typed` to `known`. Inserting a letter costs less than deleting or
+// changing one, because people often abbreviate.
 std::size_t edit_cost(std::string_view typed, std::string_view known) {
   constexpr std::size_t kChangeCost = 3;
   std::vector<std::size_t> row(known.size() + 1);

@@ -13,7 +13,7 @@
 
 namespace allot {
 
-// A program that ends on one exits with 1, 2, 75 and 1.
+// The kind decides a program's exit code: 2 for kBadInput, 75 for kNoRoom, and otherwise 1.
 enum class ErrorKind { kFailed, kBadInput, kNoRoom, kDenied };
 
 // The one way that allot's code fails. The message names the place, the bad text and the remedy.

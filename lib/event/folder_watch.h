@@ -6,14 +6,15 @@
 
 namespace allot {
 
-// Tells of changes in some folders, through inotify.
+// Watches folders with inotify, and runs a callback on the event loop for each change.
 class FolderWatch {
  public:
   // `events` are inotify's. `on_change` gets the entry's name, or "" if anything may have changed.
   FolderWatch(EventLoop& loop, std::uint32_t events,
               std::function<void(std::string_view)> on_change);
 
-  // Takes a file too. Returns false if it is not there. Adding one again does no harm.
+  // Starts to watch a folder or a file. Returns false if it cannot, as when the path does not
+  // exist. Adding a path twice does no harm.
   bool add(const std::string& folder) const;
 
  private:

@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
-#include <cstdlib>
 #include <memory>
 
 #include "lib/errors/error.h"
@@ -16,7 +15,9 @@ namespace allot {
 namespace {
 
 // cgroupfs answers ENODEV once a file's cgroup is being removed.
-bool is_absence(int number) { return number == ENOENT || number == ENOTDIR || number == ENODEV; }
+bool means_not_found(int number) {
+  return number == ENOENT || number == ENOTDIR || number == ENODEV;
+}
 
 std::optional<std::string> read_to_end(const Descriptor& file, std::string_view name,
                                        std::size_t limit) {
@@ -27,7 +28,7 @@ std::optional<std::string> read_to_end(const Descriptor& file, std::string_view 
     if (got == 0) return text;
     if (got > 0) {
       text.append(buffer.data(), static_cast<std::size_t>(got));
-    } else if (is_absence(errno)) {
+    } else if (means_not_found(errno)) {
       return std::nullopt;
     } else if (errno != EINTR) {
       throw os_failure(fmt::format("cannot read {}", name));
@@ -59,7 +60,7 @@ std::string read_all(const Descriptor& file, std::string_view name, std::size_t 
 std::optional<std::string> read_if_present(const std::string& path, std::size_t limit) {
   const Descriptor file{::open(path.c_str(), O_RDONLY | O_CLOEXEC)};
   if (file) return read_to_end(file, path, limit);
-  if (is_absence(errno)) return std::nullopt;
+  if (means_not_found(errno)) return std::nullopt;
   throw os_failure("cannot read " + path);
 }
 
@@ -73,7 +74,7 @@ bool path_exists(const std::string& path) { return ::access(path.c_str(), F_OK) 
 
 std::vector<std::string> list_folder(const std::string& path, Entries which) {
   const std::unique_ptr<DIR, int (*)(DIR*)> folder{::opendir(path.c_str()), &::closedir};
-  if (!folder && is_absence(errno)) return {};
+  if (!folder && means_not_found(errno)) return {};
   if (!folder) throw os_failure("cannot list " + path);
   std::vector<std::string> names;
   while (const dirent* entry = ::readdir(folder.get())) {
@@ -96,10 +97,10 @@ void make_folder(const std::string& path, mode_t mode) {
 
 void replace_file(const std::string& path, std::string_view contents, Survives survives,
                   mode_t mode, Owner owner) {
-  // One fixed name, so that crashes cannot pile up drafts.
-  const std::string draft = path + ".new";
-  ::unlink(draft.c_str());
-  const Descriptor file{::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode)};
+  // The temporary file has a fixed name, so that repeated crashes leave at most one behind.
+  const std::string temporary = path + ".new";
+  ::unlink(temporary.c_str());
+  const Descriptor file{::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode)};
   if (!file || ::fchmod(file.get(), mode) != 0) throw os_failure("cannot write " + path);
   if (struct stat old{}; owner == Owner::kAsBefore && (::stat(path.c_str(), &old) != 0 ||
                                                        ::fchown(file.get(), old.st_uid, -1) != 0)) {
@@ -107,7 +108,7 @@ void replace_file(const std::string& path, std::string_view contents, Survives s
   }
   write_all(file, contents, path);
   const bool durable = survives == Survives::kPowerCut;
-  if ((durable && ::fsync(file.get()) != 0) || ::rename(draft.c_str(), path.c_str()) != 0) {
+  if ((durable && ::fsync(file.get()) != 0) || ::rename(temporary.c_str(), path.c_str()) != 0) {
     throw os_failure("cannot write " + path);
   }
   if (!durable) return;
@@ -116,7 +117,7 @@ void replace_file(const std::string& path, std::string_view contents, Survives s
 }
 
 void remove_if_present(const std::string& path) {
-  if (::remove(path.c_str()) == 0 || is_absence(errno) || errno == ENOTEMPTY) return;
+  if (::remove(path.c_str()) == 0 || means_not_found(errno) || errno == ENOTEMPTY) return;
   throw os_failure("cannot remove " + path);
 }
 

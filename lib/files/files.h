@@ -13,7 +13,7 @@
 // for every component.
 namespace allot {
 
-// Room for the mountinfo of a machine with tens of thousands of mounts.
+// The default limit on a read. It fits the mountinfo of a machine with tens of thousands of mounts.
 inline constexpr std::size_t kLargestFile = std::size_t{64} << 20;
 
 // Reads to the end. Throws past `limit` bytes. `name` is for messages.
@@ -34,9 +34,10 @@ std::vector<std::string> list_folder(const std::string& path, Entries which = En
 void make_folder(const std::string& path, mode_t mode = 0755);
 
 enum class Survives { kCrash, kPowerCut };
-// kAsBefore is for a file that root rewrites for its owner.
+// Who owns a replaced file. kAsBefore keeps the old owner, for when root rewrites a user's file.
 enum class Owner { kCaller, kAsBefore };
-// Readers see the old contents or the new, never a part. kPowerCut waits for the disk.
+// Replaces a file atomically: readers see the old contents or the new, never a part. With kPowerCut
+// it also calls fsync, and so waits for the disk.
 void replace_file(const std::string& path, std::string_view contents, Survives survives,
                   mode_t mode = 0644, Owner owner = Owner::kCaller);
 

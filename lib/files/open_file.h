@@ -17,7 +17,7 @@ class OpenFile {
 
   const Descriptor& descriptor() const { return file_; }
 
-  // The start of its present contents; "" if it was never there or is gone.
+  // Reads the first 512 bytes again. Returns "" if the file never existed or is gone.
   std::string read() const {
     std::array<char, 512> buffer;
     const ssize_t got = ::pread(file_.get(), buffer.data(), buffer.size(), 0);

@@ -14,12 +14,12 @@
 namespace allot {
 namespace {
 
-// Each level holds a descriptor.
-constexpr int kDeepest = 256;
+// The depth is limited because each level keeps a file descriptor open.
+constexpr int kMaxDepth = 256;
 
 using Folder = std::unique_ptr<DIR, int (*)(DIR*)>;
 
-bool look_at(int parent, const char* name, int flags, struct statx& entry) {
+bool stat_entry(int parent, const char* name, int flags, struct statx& entry) {
   return ::statx(parent, name, flags | AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT,
                  STATX_TYPE | STATX_BLOCKS | STATX_NLINK | STATX_INO, &entry) == 0;
 }
@@ -27,9 +27,9 @@ bool look_at(int parent, const char* name, int flags, struct statx& entry) {
 Folder open_folder(int parent, const char* name) {
   Descriptor file{::openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)};
   struct statx entry {};
-  const bool usable = file && look_at(file.get(), "", AT_EMPTY_PATH, entry) &&
+  const bool usable = file && stat_entry(file.get(), "", AT_EMPTY_PATH, entry) &&
                       (parent == AT_FDCWD || (entry.stx_attributes & STATX_ATTR_MOUNT_ROOT) == 0);
-  return {usable ? ::fdopendir(file.disown()) : nullptr, &::closedir};
+  return {usable ? ::fdopendir(file.release()) : nullptr, &::closedir};
 }
 
 const char* next_name(const Folder& folder) {
@@ -45,11 +45,11 @@ bool walk(const Folder& folder, const std::string& path, int depth,
   constexpr std::int64_t kBlock = 512;
   while (const char* name = next_name(folder)) {
     struct statx entry {};
-    if (!look_at(::dirfd(folder.get()), name, 0, entry)) continue;
+    if (!stat_entry(::dirfd(folder.get()), name, 0, entry)) continue;
     const bool is_folder = S_ISDIR(entry.stx_mode);
     const std::int64_t links = is_folder ? 1 : std::max(entry.stx_nlink, 1U);
     if (!visit({path, name, static_cast<std::int64_t>(entry.stx_blocks) * kBlock / links}) ||
-        (is_folder && depth < kDeepest &&
+        (is_folder && depth < kMaxDepth &&
          !walk(open_folder(::dirfd(folder.get()), name), path + "/" + name, depth + 1, visit))) {
       return false;
     }
@@ -57,13 +57,14 @@ bool walk(const Folder& folder, const std::string& path, int depth,
   return true;
 }
 
-// Folders past the depth limit are moved up to `top`. Returns whether any was.
+// Removes what is in `folder`. Folders deeper than the limit are moved up into `top` instead, for a
+// later pass. Returns whether any was moved.
 bool empty_folder(const Folder& folder, int top, int depth) {
   bool moved = false;
   while (const char* name = next_name(folder)) {
     const int parent = ::dirfd(folder.get());
     if (::unlinkat(parent, name, 0) == 0) continue;
-    if (struct statx entry{}; depth >= kDeepest && look_at(parent, name, 0, entry)) {
+    if (struct statx entry{}; depth >= kMaxDepth && stat_entry(parent, name, 0, entry)) {
       moved |= ::renameat(parent, name, top, fmt::format("deep-{}", entry.stx_ino).c_str()) == 0;
       continue;
     }

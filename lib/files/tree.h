@@ -4,8 +4,8 @@
 #include <functional>
 #include <string>
 
-// Walks folders whose contents belong to someone else. No walk follows a symbolic link or enters
-// another mount, whatever is renamed under it meanwhile.
+// Walks folders that an untrusted user may be changing at the same time. No walk follows a symbolic
+// link or enters another mount, even if entries are renamed during it.
 namespace allot {
 
 struct TreeEntry {

@@ -14,7 +14,8 @@ struct Sink {
   std::size_t largest;
 };
 
-std::size_t take_body(char* data, std::size_t size, std::size_t count, void* destination) noexcept {
+std::size_t append_body(char* data, std::size_t size, std::size_t count,
+                        void* destination) noexcept {
   const auto& [body, largest] = *static_cast<Sink*>(destination);
   if (body.size() + size * count > largest) return 0;
   body.append(data, size * count);
@@ -40,7 +41,8 @@ void HttpClient::abort() {
   curl_multi_wakeup(transfers_.get());
 }
 
-// Through the multi interface, since only its wait can be interrupted.
+// Runs the prepared request. It uses libcurl's multi interface, because abort() cannot interrupt
+// curl_easy_perform.
 int HttpClient::perform() {
   constexpr int kLongestWaitMilliseconds = 1000;
   curl_multi_add_handle(transfers_.get(), handle_.get());
@@ -74,7 +76,7 @@ HttpReply HttpClient::send(const HttpRequest& request) {
   curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(handle, CURLOPT_QUICK_EXIT, 1L);  // An abort does not wait for a name lookup.
   curl_easy_setopt(handle, CURLOPT_TIMEOUT_MS, request.timeout / std::chrono::milliseconds{1});
-  curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, take_body);
+  curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, append_body);
   curl_easy_setopt(handle, CURLOPT_WRITEDATA, &sink);
   set_pem(handle, CURLOPT_CAINFO_BLOB, request.tls.authority);
   set_pem(handle, CURLOPT_SSLCERT_BLOB, request.tls.certificate);
@@ -94,7 +96,7 @@ HttpReply HttpClient::send(const HttpRequest& request) {
   curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &status);
   curl_easy_getinfo(handle, CURLINFO_RETRY_AFTER, &retry_after);
   reply.status = static_cast<int>(status);
-  // A server's word is taken for ten minutes at most.
+  // Retry-After is capped at ten minutes, so that a server cannot stop the retries for good.
   reply.retry_after = std::chrono::seconds{std::clamp<curl_off_t>(retry_after, 0, 600)};
   if (curl_header* etag = nullptr;
       curl_easy_header(handle, "ETag", 0, CURLH_HEADER, -1, &etag) == CURLHE_OK) {
@@ -103,14 +105,14 @@ HttpReply HttpClient::send(const HttpRequest& request) {
   return reply;
 }
 
-std::vector<std::string> HttpClient::peek_at_certificates(const std::string& address) {
-  constexpr long kPatienceSeconds = 8;
+std::vector<std::string> HttpClient::fetch_unverified_certificates(const std::string& address) {
+  constexpr long kTimeoutSeconds = 8;
   constexpr std::string_view kField = "Cert:";
   CURL* handle = handle_.get();
   curl_easy_reset(handle);
   curl_easy_setopt(handle, CURLOPT_URL, ("https://" + address).c_str());
   curl_easy_setopt(handle, CURLOPT_PROXY, "");
-  curl_easy_setopt(handle, CURLOPT_TIMEOUT, kPatienceSeconds);
+  curl_easy_setopt(handle, CURLOPT_TIMEOUT, kTimeoutSeconds);
   for (const CURLoption on :
        {CURLOPT_CONNECT_ONLY, CURLOPT_CERTINFO, CURLOPT_NOSIGNAL, CURLOPT_QUICK_EXIT}) {
     curl_easy_setopt(handle, on, 1L);

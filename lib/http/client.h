@@ -27,17 +27,18 @@ struct HttpReply {
   std::string etag{};
 };
 
-// Blocks, so it belongs on a thread of its own. It keeps its connection, always verifies the
-// server, and follows no redirect.
+// An HTTP client whose calls block, so keep it off the event loop. It reuses its connection. `send`
+// always verifies the server's certificate, and follows no redirect.
 class HttpClient {
  public:
   HttpClient();
 
-  // Throws if there is no whole reply. The message holds nothing of the request.
+  // Throws unless a complete reply arrives. The error never quotes the request, which may hold
+  // credentials.
   HttpReply send(const HttpRequest& request);
   // The certificates, in PEM, that a TLS server at HOST:PORT shows. They are not verified, and
   // nothing is sent. There are none if it does not answer.
-  std::vector<std::string> peek_at_certificates(const std::string& address);
+  std::vector<std::string> fetch_unverified_certificates(const std::string& address);
   // From any thread: ends the request under way, and fails every later one.
   void abort();
 

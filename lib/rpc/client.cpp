@@ -2,7 +2,7 @@
 
 namespace allot {
 
-constexpr Duration kBetweenRounds = std::chrono::milliseconds{300};
+constexpr Duration kRetryInterval = std::chrono::milliseconds{300};
 
 void try_addresses(std::vector<std::string> addresses, Duration timeout,
                    const std::function<void(const std::string&)>& attempt) {
@@ -24,7 +24,7 @@ void try_addresses(std::vector<std::string> addresses, Duration timeout,
       }
     }
     if (!has_standby || monotonic_now() >= deadline) throw Unreachable(causes);
-    std::this_thread::sleep_for(kBetweenRounds);
+    std::this_thread::sleep_for(kRetryInterval);
   }
 }
 

@@ -5,13 +5,15 @@
 
 namespace allot {
 
-// HOST:PORT with TLS, and otherwise the path of a Unix socket.
+// Where a server listens. With `tls`, the address is HOST:PORT; without, it is a Unix socket's
+// path.
 struct Endpoint {
   std::string address;
   std::optional<TlsIdentity> tls{};
 };
 
-// Nobody answered: the server is not there, went away during the call, or does not lead.
+// The error of a call that may succeed elsewhere or later: the server is not there, went away
+// during the call, or is not the leader.
 class Unreachable : public Error {
  public:
   explicit Unreachable(const std::string& message, std::optional<std::string> leader = {})

@@ -7,7 +7,6 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
-#include <cstring>
 #include <memory>
 
 #include "lib/text/strings.h"
@@ -17,19 +16,20 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A few seconds of handshakes. Callers beyond it are dealt with by TCP's own retries, at no cost.
+// The listen queue holds a few seconds' worth of handshakes. When it is full, TCP makes further
+// clients retry, which costs the server nothing.
 constexpr int kBacklog = 1024;
-constexpr std::size_t kMostHandshakes = 128;
-// A connection that never makes a call holds its place no longer.
-constexpr Duration kLongestHandshake = 2s;
-constexpr Duration kPause = 10ms;
+constexpr std::size_t kMaxHandshakes = 128;
+// A connection that makes no call stops counting as a handshake in progress after this time.
+constexpr Duration kHandshakeTimeout = 2s;
+constexpr Duration kAcceptRetryDelay = 10ms;
 
 Descriptor listen_on(const sockaddr& address, socklen_t size) {
   Descriptor socket{::socket(address.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
   const int on = 1;
   ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
   ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-  // The file is born with this mode: a chmod afterwards would leave a moment to connect.
+  // Set the mode before bind creates the file. A later chmod would let others connect in between.
   if (address.sa_family == AF_UNIX && ::fchmod(socket.get(), 0600) != 0) return {};
   if (::bind(socket.get(), &address, size) != 0 || ::listen(socket.get(), kBacklog) != 0) return {};
   return socket;
@@ -83,8 +83,8 @@ Listener::~Listener() {
   if (!path_.empty()) ::unlink(path_.c_str());
 }
 
-void Listener::start(std::function<void(int, int)> take) {
-  thread_ = std::thread{[this, take = std::move(take)] { run(take); }};
+void Listener::start(std::function<void(int, int)> on_connection) {
+  thread_ = std::thread{[this, on_connection = std::move(on_connection)] { run(on_connection); }};
 }
 
 void Listener::stop() {
@@ -92,29 +92,30 @@ void Listener::stop() {
   if (thread_.joinable()) thread_.join();
 }
 
-void Listener::note_call() {
+void Listener::record_call_started() {
   const std::lock_guard lock{mutex_};
   if (!handshakes_.empty()) handshakes_.pop_front();
 }
 
-bool Listener::has_place() {
+bool Listener::can_start_handshake() {
   const std::lock_guard lock{mutex_};
   std::erase_if(handshakes_,
-                [now = monotonic_now()](Instant began) { return now - began > kLongestHandshake; });
-  return handshakes_.size() < kMostHandshakes;
+                [now = monotonic_now()](Instant began) { return now - began > kHandshakeTimeout; });
+  return handshakes_.size() < kMaxHandshakes;
 }
 
-void Listener::run(const std::function<void(int, int)>& take) {
+void Listener::run(const std::function<void(int, int)>& on_connection) {
   std::vector<pollfd> watched;
   for (const Descriptor& socket : sockets_) watched.push_back({socket.get(), POLLIN, 0});
   watched.push_back({stop_.get(), POLLIN, 0});
   while (::poll(watched.data(), watched.size(), -1) < 0 || watched.back().revents == 0) {
     for (const pollfd& socket : watched) {
       if (socket.revents == 0) continue;
-      const int connection =
-          has_place() ? ::accept4(socket.fd, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC) : -1;
+      const int connection = can_start_handshake() ? ::accept4(socket.fd, nullptr, nullptr,
+                                                               SOCK_NONBLOCK | SOCK_CLOEXEC)
+                                                   : -1;
       if (connection < 0) {
-        std::this_thread::sleep_for(kPause);
+        std::this_thread::sleep_for(kAcceptRetryDelay);
       } else if (pollfd gone{connection, POLLRDHUP, 0}; ::poll(&gone, 1, 0) != 0) {
         ::close(connection);
       } else {
@@ -122,7 +123,7 @@ void Listener::run(const std::function<void(int, int)>& take) {
           const std::lock_guard lock{mutex_};
           handshakes_.push_back(monotonic_now());
         }
-        take(socket.fd, connection);
+        on_connection(socket.fd, connection);
       }
     }
   }

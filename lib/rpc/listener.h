@@ -11,23 +11,25 @@
 
 namespace allot {
 
-// Accepts connections in gRPC's place, whose own listener goes deaf for good once descriptors run
-// out, and takes on more handshakes than it can finish before the callers give up.
+// Accepts connections and hands them to gRPC. gRPC's own listener has two faults: it stops
+// accepting for good once file descriptors run out, and it starts more TLS handshakes than it can
+// finish before the clients time out. This one retries, and limits the handshakes in progress.
 class Listener {
  public:
   // A Unix socket is for its owner only, and replaces any file at its path.
   explicit Listener(const Endpoint& endpoint);
   ~Listener();
 
-  // `take` runs on another thread, and owns the connection.
-  void start(std::function<void(int listener, int connection)> take);
+  // Starts to accept. `on_connection` runs on the listener's thread, and owns the connection.
+  void start(std::function<void(int listener, int connection)> on_connection);
   void stop();
-  // A call has begun, so some connection is through its handshake.
-  void note_call();
+  // Call this when an RPC begins. gRPC does not report the end of a handshake, so each RPC is taken
+  // as the end of the oldest one.
+  void record_call_started();
 
  private:
-  bool has_place();
-  void run(const std::function<void(int, int)>& take);
+  bool can_start_handshake();
+  void run(const std::function<void(int, int)>& on_connection);
 
   std::string path_;  // of a Unix socket
   std::vector<Descriptor> sockets_;
@@ -37,7 +39,7 @@ class Listener {
   std::thread thread_;
 };
 
-// Refuses a path that no socket can have.
+// Throws if the path is too long for a Unix socket.
 void check_socket_path(const std::string& path);
 
 }  // namespace allot

@@ -12,10 +12,11 @@
 namespace allot {
 namespace {
 
-constexpr int kMostCallsPerConnection = 64;
-// Calls that have shown no certificate, and whose request has not all come.
-constexpr std::size_t kMostStrangers = 64;
-constexpr int kLongestIdleMilliseconds = 30'000;
+constexpr int kMaxCallsPerConnection = 64;
+// The limit on calls that have no client certificate and whose request has not fully arrived.
+// Beyond it the oldest is cancelled, so that anonymous clients cannot fill the server's memory.
+constexpr std::size_t kMaxAnonymousCalls = 64;
+constexpr int kIdleTimeoutMilliseconds = 30'000;
 
 class GrpcCall final : public Call, public std::enable_shared_from_this<GrpcCall> {
  public:
@@ -34,12 +35,9 @@ class GrpcCall final : public Call, public std::enable_shared_from_this<GrpcCall
     if (outcome_ || cancelled_) return;
     request_.Clear();
     stream.Read(&request_, tag([call = shared_from_this(), then = std::move(then)](bool ok) {
-      try {
-        if (!ok) throw bad_input("the call has no request");
-        if (!call->is_cancelled()) then();
-      } catch (const Error& error) {
-        call->finish(error);
-      }
+      if (!ok) return call->finish(bad_input("the call has no request"));
+      if (call->is_cancelled()) return;
+      if (const Outcome error = outcome_of(then)) call->finish(error);
     }));
   }
   void send_bytes(const std::string& reply) override {
@@ -51,7 +49,7 @@ class GrpcCall final : public Call, public std::enable_shared_from_this<GrpcCall
   void finish(const Outcome& error) override { end(error ? to_status(*error) : grpc::Status::OK); }
   void finish_unimplemented() override { end({grpc::StatusCode::UNIMPLEMENTED, "no such method"}); }
   void redirect(const std::string& why, const std::string& leader) override {
-    end({grpc::StatusCode::UNAVAILABLE, why, std::string(kLeaderMark) + leader});
+    end({grpc::StatusCode::UNAVAILABLE, why, std::string(kLeaderPrefix) + leader});
   }
   void drop() override { context.TryCancel(); }
   bool is_cancelled() const override { return cancelled_; }
@@ -95,9 +93,10 @@ class GrpcCall final : public Call, public std::enable_shared_from_this<GrpcCall
   bool cancelled_ = false;
 };
 
-// Nobody resumes a session, and OpenSSL parses the caller's certificate again for each ticket that
-// it makes. gRPC has no setting for this, but OpenSSL calls back for every new connection.
-void issue_no_tickets() {
+// Turns off TLS session tickets. No client resumes a session, and OpenSSL parses the client's
+// certificate again for each ticket that it makes. gRPC has no setting for this, so it is done in a
+// callback that OpenSSL runs for every new connection.
+void disable_session_tickets() {
   constexpr auto kOnNew = [](void* connection, void* /*data*/, CRYPTO_EX_DATA* /*all*/,
                              int /*index*/, long /*number*/, void* /*pointer*/) {
     ::SSL_set_num_tickets(static_cast<SSL*>(connection), 0);
@@ -108,7 +107,7 @@ void issue_no_tickets() {
 std::shared_ptr<grpc::ServerCredentials> set_up_tls(grpc::ServerBuilder& builder,
                                                     const Endpoint& endpoint) {
   prepare_grpc();
-  issue_no_tickets();
+  disable_session_tickets();
   grpc::SslServerCredentialsOptions options{GRPC_SSL_REQUEST_CLIENT_CERTIFICATE_AND_VERIFY};
   options.pem_root_certs = endpoint.tls->authority;
   // With the authority in the chain, a node that joins can check it against its token.
@@ -119,9 +118,9 @@ std::shared_ptr<grpc::ServerCredentials> set_up_tls(grpc::ServerBuilder& builder
   }
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
                              kKeepaliveMilliseconds / 4);
-  builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMostCallsPerConnection);
-  builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, kLongestIdleMilliseconds);
-  builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, kLongestIdleMilliseconds);
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxCallsPerConnection);
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, kIdleTimeoutMilliseconds);
+  builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, kIdleTimeoutMilliseconds);
   return grpc::SslServerCredentials(options);
 }
 
@@ -130,7 +129,7 @@ std::shared_ptr<grpc::ServerCredentials> set_up_tls(grpc::ServerBuilder& builder
 class RpcServer::State {
  public:
   State(EventLoop& loop, const Endpoint& endpoint, CallHandler handle)
-      : handle_(std::move(handle)), is_public_(endpoint.tls.has_value()), listener_(endpoint) {
+      : handle_(std::move(handle)), uses_tls_(endpoint.tls.has_value()), listener_(endpoint) {
     grpc::ServerBuilder builder;
     acceptor_ = builder.experimental().AddExternalConnectionAcceptor(
         grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
@@ -157,7 +156,8 @@ class RpcServer::State {
  private:
   void accept() {
     const auto call = std::make_shared<GrpcCall>();
-    // gRPC returns this tag only for a call that began, so it must not own one that never does.
+    // gRPC returns this tag only if the call begins. The tag holds a weak reference, so that a call
+    // that never begins is still freed.
     void* const when_done = tag([weak = std::weak_ptr{call}](bool /*ok*/) {
       if (const auto done = weak.lock()) {
         done->on_done();
@@ -177,23 +177,23 @@ class RpcServer::State {
   }
 
   void begin(const CallHandle& call) {
-    listener_.note_call();
-    if (is_public_ && call->peer().empty()) strangers_.push_back(call);
-    if (strangers_.size() > kMostStrangers) {
-      if (const CallHandle oldest = strangers_.front().lock()) oldest->drop();
-      strangers_.pop_front();
+    listener_.record_call_started();
+    if (uses_tls_ && call->peer().empty()) anonymous_calls_.push_back(call);
+    if (anonymous_calls_.size() > kMaxAnonymousCalls) {
+      if (const CallHandle oldest = anonymous_calls_.front().lock()) oldest->drop();
+      anonymous_calls_.pop_front();
     }
     call->await_request([this, call] {
-      std::erase_if(strangers_, [&](const auto& one) { return one.lock() == call; });
+      std::erase_if(anonymous_calls_, [&](const auto& one) { return one.lock() == call; });
       handle_(call);
     });
   }
 
   CallHandler handle_;
-  bool is_public_;
+  bool uses_tls_;
   Listener listener_;
   std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor_;
-  std::deque<std::weak_ptr<Call>> strangers_;
+  std::deque<std::weak_ptr<Call>> anonymous_calls_;
   grpc::AsyncGenericService service_;
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::unique_ptr<grpc::Server> server_;

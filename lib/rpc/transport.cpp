@@ -24,9 +24,9 @@ void throw_status(const grpc::Status& status, const std::string& address) {
     case grpc::StatusCode::OK:
     case grpc::StatusCode::CANCELLED:
     case grpc::StatusCode::UNAVAILABLE:
-      if (const std::string details = status.error_details(); details.starts_with(kLeaderMark)) {
+      if (const std::string details = status.error_details(); details.starts_with(kLeaderPrefix)) {
         throw Unreachable(fmt::format("{} {}", address, message),
-                          details.substr(kLeaderMark.size()));
+                          details.substr(kLeaderPrefix.size()));
       }
       if (message.find("handshake") != std::string::npos) {
         throw Unreachable(fmt::format("{} is not this fleet's hub: TLS failed", address));
@@ -48,19 +48,19 @@ void throw_status(const grpc::Status& status, const std::string& address) {
 void prepare_grpc() {
   // Debian's Abseil tracks the order of all locks, at a cost that grows with the connections.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
-  // gRPC's own log repeats, on stderr, what its callers are told.
+  // Silence gRPC's log. It only repeats, on stderr, errors that are also returned to the caller.
   gpr_set_log_function([](gpr_log_func_args* /*line*/) {});
 }
 
 static std::string socket_address(const std::string& path) {
   check_socket_path(path);
-  // The address is a URI.
+  // gRPC parses the address as a URI, so every byte of the path is percent-encoded.
   std::string address = "unix:";
   for (const unsigned char letter : path) address += fmt::format("%{:02X}", letter);
   return address;
 }
 
-std::shared_ptr<grpc::Channel> open_channel(const Endpoint& endpoint, Duration connect_within) {
+std::shared_ptr<grpc::Channel> open_channel(const Endpoint& endpoint, Duration connect_timeout) {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(-1);
   // A shared subchannel would remember an earlier failure and back off.
@@ -80,7 +80,7 @@ std::shared_ptr<grpc::Channel> open_channel(const Endpoint& endpoint, Duration c
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kKeepaliveMilliseconds);
   // Despite its name, this is how long a connection may take.
   arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS,
-                   static_cast<int>(connect_within / std::chrono::milliseconds{1}));
+                   static_cast<int>(connect_timeout / std::chrono::milliseconds{1}));
   const auto& [authority, certificate, key] = *endpoint.tls;
   return grpc::CreateCustomChannel("dns:///" + endpoint.address,
                                    grpc::SslCredentials({authority, key, certificate}), arguments);
@@ -89,14 +89,14 @@ std::shared_ptr<grpc::Channel> open_channel(const Endpoint& endpoint, Duration c
 namespace {
 
 struct Tag {
-  Step step;
+  Completion callback;
   Tag* dependent;
 };
 
 }  // namespace
 
-void* tag(Step step, void* dependent) {
-  return new Tag{std::move(step), static_cast<Tag*>(dependent)};
+void* tag(Completion callback, void* dependent) {
+  return new Tag{std::move(callback), static_cast<Tag*>(dependent)};
 }
 
 CompletionThread::CompletionThread(EventLoop& loop, grpc::CompletionQueue& queue)
@@ -105,7 +105,7 @@ CompletionThread::CompletionThread(EventLoop& loop, grpc::CompletionQueue& queue
         for (bool ok = false; queue_.Next(&raw, &ok);) {
           std::shared_ptr<Tag> done{static_cast<Tag*>(raw)};
           if (!ok) delete done->dependent;
-          guard_.post([done = std::move(done), ok] { done->step(ok); });
+          guard_.post([done = std::move(done), ok] { done->callback(ok); });
         }
       }) {}
 

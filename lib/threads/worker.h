@@ -14,9 +14,6 @@ namespace allot {
 // not throw. Destroying the worker finishes them first.
 class Worker {
  public:
-  Worker() = default;
-  Worker(const Worker&) = delete;
-  Worker& operator=(const Worker&) = delete;
   ~Worker();
 
   // A job that is still waiting under the same non-empty `key` is dropped.

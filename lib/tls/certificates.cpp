@@ -13,16 +13,16 @@
 namespace allot {
 namespace {
 
-// A certificate must work at once on a machine whose clock is behind.
+// Certificates are backdated, so that they work at once on a machine whose clock is behind.
 constexpr std::chrono::seconds kBackdating = std::chrono::hours{24};
 constexpr Duration kAuthorityLifetime = std::chrono::years{30};
 
 template <typename Type, auto Free>
-struct Freer {
+struct Deleter {
   void operator()(Type* handle) const { Free(handle); }
 };
 template <typename Type, auto Free>
-using Owned = std::unique_ptr<Type, Freer<Type, Free>>;
+using Owned = std::unique_ptr<Type, Deleter<Type, Free>>;
 using Bio = Owned<BIO, BIO_free>;
 using Key = Owned<EVP_PKEY, EVP_PKEY_free>;
 using Request = Owned<X509_REQ, X509_REQ_free>;
@@ -60,7 +60,7 @@ Key key_of_request(const std::string& text) {
 }
 
 template <typename Write>
-std::string written(const Write& write) {
+std::string write_to_string(const Write& write) {
   const Bio sink{BIO_new(BIO_s_mem())};
   require(write(sink.get()) == 1, "what was to be written");
   char* data = nullptr;
@@ -68,9 +68,9 @@ std::string written(const Write& write) {
   return {data, size};
 }
 
-// Without an issuer it is its own.
-std::string certify(EVP_PKEY* key, const std::string& name, Duration lifetime,
-                    const Extensions& extensions, X509* issuer, EVP_PKEY* issuers_key) {
+// Makes a certificate for `key`, in PEM. If `issuer` is null, it is self-signed.
+std::string make_certificate(EVP_PKEY* key, const std::string& name, Duration lifetime,
+                             const Extensions& extensions, X509* issuer, EVP_PKEY* issuers_key) {
   const Certificate owned{X509_new()};
   X509* made = owned.get();
   if (issuer == nullptr) issuer = made;
@@ -92,7 +92,7 @@ std::string certify(EVP_PKEY* key, const std::string& name, Duration lifetime,
     done = done && extension && X509_add_ext(made, extension.get(), -1) == 1;
   }
   require(done && X509_sign(made, issuers_key, EVP_sha256()) > 0, "the new certificate");
-  return written([&](BIO* sink) { return PEM_write_bio_X509(sink, made); });
+  return write_to_string([&](BIO* sink) { return PEM_write_bio_X509(sink, made); });
 }
 
 WallTime time_of(const ASN1_TIME* time) {
@@ -106,7 +106,7 @@ WallTime time_of(const ASN1_TIME* time) {
 std::string new_key() {
   const Key key{EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256")};
   require(key != nullptr, "the new key");
-  return written([&](BIO* sink) {
+  return write_to_string([&](BIO* sink) {
     return PEM_write_bio_PrivateKey(sink, key.get(), nullptr, nullptr, 0, nullptr, nullptr);
   });
 }
@@ -117,17 +117,17 @@ std::string signing_request(const std::string& key) {
   require(X509_REQ_set_pubkey(request.get(), own.get()) == 1 &&
               X509_REQ_sign(request.get(), own.get(), EVP_sha256()) > 0,
           "the signing request");
-  return written([&](BIO* sink) { return PEM_write_bio_X509_REQ(sink, request.get()); });
+  return write_to_string([&](BIO* sink) { return PEM_write_bio_X509_REQ(sink, request.get()); });
 }
 
 std::string key_id_of_request(const std::string& request) {
   const Key key = key_of_request(request);
-  return digest(written([&](BIO* sink) { return i2d_PUBKEY_bio(sink, key.get()); }));
+  return digest(write_to_string([&](BIO* sink) { return i2d_PUBKEY_bio(sink, key.get()); }));
 }
 
 std::string fingerprint(const std::string& certificate) {
   const Certificate read = read_certificate(certificate);
-  return digest(written([&](BIO* sink) { return i2d_X509_bio(sink, read.get()); }));
+  return digest(write_to_string([&](BIO* sink) { return i2d_X509_bio(sink, read.get()); }));
 }
 
 Validity validity_of(const std::string& certificate) {
@@ -148,25 +148,26 @@ Authority::Authority(std::string certificate, const std::string& key)
 
 std::string Authority::certify_itself(const std::string& key) {
   const Key own = read_key(key);
-  return certify(own.get(), "allot fleet " + random_hex(4), kAuthorityLifetime,
-                 {{NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
-                  {NID_key_usage, "critical,keyCertSign"}},
-                 nullptr, own.get());
+  return make_certificate(own.get(), "allot fleet " + random_hex(4), kAuthorityLifetime,
+                          {{NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
+                           {NID_key_usage, "critical,keyCertSign"}},
+                          nullptr, own.get());
 }
 
 std::string Authority::sign(const std::string& request, const std::string& name,
                             Duration lifetime) const {
-  return certify(key_of_request(request).get(), name, lifetime,
-                 {{NID_basic_constraints, "critical,CA:FALSE"}, {NID_ext_key_usage, "clientAuth"}},
-                 signer_->certificate.get(), signer_->key.get());
+  return make_certificate(
+      key_of_request(request).get(), name, lifetime,
+      {{NID_basic_constraints, "critical,CA:FALSE"}, {NID_ext_key_usage, "clientAuth"}},
+      signer_->certificate.get(), signer_->key.get());
 }
 
 std::string Authority::sign_server(const std::string& request) const {
-  return certify(key_of_request(request).get(), kHubServerName, kAuthorityLifetime,
-                 {{NID_basic_constraints, "critical,CA:FALSE"},
-                  {NID_ext_key_usage, "serverAuth"},
-                  {NID_subject_alt_name, fmt::format("DNS:{}", kHubServerName)}},
-                 signer_->certificate.get(), signer_->key.get());
+  return make_certificate(key_of_request(request).get(), kHubServerName, kAuthorityLifetime,
+                          {{NID_basic_constraints, "critical,CA:FALSE"},
+                           {NID_ext_key_usage, "serverAuth"},
+                           {NID_subject_alt_name, fmt::format("DNS:{}", kHubServerName)}},
+                          signer_->certificate.get(), signer_->key.get());
 }
 
 }  // namespace allot

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <memory>
 #include <string>
 
@@ -23,16 +22,19 @@ struct Validity {
 };
 Validity validity_of(const std::string& certificate);
 
-// Signs certificates for a fleet.
+// A fleet's certificate authority (CA).
 class Authority {
  public:
   Authority(std::string certificate, const std::string& key);
+  // Makes the self-signed certificate of a new CA.
   static std::string certify_itself(const std::string& key);
 
   const std::string& certificate() const { return certificate_; }
-  // For a client, which the server will know by `name`.
+  // Signs a client certificate with `name` as its common name, by which the server knows the
+  // client.
   std::string sign(const std::string& request, const std::string& name, Duration lifetime) const;
-  // Its key lives only in the memory of a hub, so it lasts as long as the authority.
+  // Signs a hub's server certificate. It lasts as long as a CA's, which is safe because its key
+  // exists only in the hub's memory.
   std::string sign_server(const std::string& request) const;
 
  private:

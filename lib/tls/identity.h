@@ -4,14 +4,16 @@
 
 namespace allot {
 
-// In PEM. Without an authority, the system's are trusted.
+// The CA certificate to trust, and one's own certificate and key, all in PEM. If `authority` is
+// empty, the system's CAs are trusted.
 struct TlsIdentity {
   std::string authority{};
   std::string certificate{};
   std::string key{};
 };
 
-// Every hub answers to this name, whatever its address: the authority is the fleet's own.
+// The name in every hub's server certificate, whatever its address. One name is enough, because
+// only the fleet's own CA is trusted.
 inline constexpr const char* kHubServerName = "allot-hub";
 
 }  // namespace allot

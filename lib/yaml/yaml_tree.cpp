@@ -19,7 +19,7 @@ namespace {
 using Type = YamlNode::Type;
 using namespace std::string_view_literals;
 
-// With the zeros of UTF-16 and UTF-32.
+// White space. NUL is included because UTF-16 and UTF-32 pad ASCII characters with it.
 constexpr std::string_view kBlanks = " \t\r\n\0"sv;
 
 // Builds the tree from the parser's events, so that a limit stops the parse as it is crossed.
@@ -30,7 +30,7 @@ class TreeBuilder final : public YAML::EventHandler {
 
   void OnDocumentStart(const YAML::Mark& mark) override {
     // yaml-cpp starts documents forever at a token that it cannot place, such as a stray comma.
-    if (mark.pos == last_start_) throw refusal(mark.line + 1, "stray text; check the YAML syntax");
+    if (mark.pos == last_start_) throw error_at(mark.line + 1, "stray text; check the YAML syntax");
     last_start_ = mark.pos;
     anchors_.clear();
     nodes_before_document_ = nodes_;
@@ -47,7 +47,7 @@ class TreeBuilder final : public YAML::EventHandler {
   }
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     const auto found = anchors_.find(anchor);
-    if (found == anchors_.end()) throw refusal(mark.line + 1, "an alias is inside its own anchor");
+    if (found == anchors_.end()) throw error_at(mark.line + 1, "an alias is inside its own anchor");
     count(found->second, open_.size(), mark.line + 1);
     attach(found->second);
   }
@@ -62,18 +62,20 @@ class TreeBuilder final : public YAML::EventHandler {
   }
   void OnMapEnd() override { close(); }
 
-  // The parser is about to read `text`.
-  void count_ahead(std::span<const char> text) {
-    if (ahead_ > limits_.value) {
-      throw refusal(line_, fmt::format("the value or comment from here on is longer than the limit "
-                                       "of {} KiB",
-                                       limits_.value >> 10));
+  // Call this before the parser reads `text`. It throws if the parser has read more than
+  // `limits.value` since its last event, which bounds the parser's memory.
+  void count_lookahead(std::span<const char> text) {
+    if (lookahead_bytes_ > limits_.value) {
+      throw error_at(line_,
+                     fmt::format("the value or comment from here on is longer than the limit "
+                                 "of {} KiB",
+                                 limits_.value >> 10));
     }
-    ahead_ += std::ranges::count_if(
+    lookahead_bytes_ += std::ranges::count_if(
         text, [](char byte) { return kBlanks.find(byte) == std::string_view::npos; });
   }
 
-  Error refusal(int line, std::string_view reason) const {
+  Error error_at(int line, std::string_view reason) const {
     return bad_input("{}:{}: {}", file_, line, reason);
   }
 
@@ -87,21 +89,21 @@ class TreeBuilder final : public YAML::EventHandler {
   };
 
   void count(const YamlNode& node, std::size_t depth, int line) {
-    ahead_ = 0;
+    lookahead_bytes_ = 0;
     line_ = line;
     if (depth >= kDeepestYaml) {
-      throw refusal(line, fmt::format("nested deeper than the limit of {} levels", kDeepestYaml));
+      throw error_at(line, fmt::format("nested deeper than the limit of {} levels", kDeepestYaml));
     }
     text_ += node.text.size() + node.key.size();
     if (++nodes_ > limits_.nodes || text_ > limits_.text) {
-      throw refusal(line,
-                    fmt::format("more than the limit of {} values or {} KiB of text, counting "
-                                "what aliases expand to",
-                                limits_.nodes, limits_.text >> 10));
+      throw error_at(line,
+                     fmt::format("more than the limit of {} values or {} KiB of text, counting "
+                                 "what aliases expand to",
+                                 limits_.nodes, limits_.text >> 10));
     }
     if (nodes_ - nodes_before_document_ > limits_.nodes_in_document) {
-      throw refusal(line, fmt::format("more than the limit of {} values in one document",
-                                      limits_.nodes_in_document));
+      throw error_at(line, fmt::format("more than the limit of {} values in one document",
+                                       limits_.nodes_in_document));
     }
     for (const YamlNode& child : node.children) count(child, depth + 1, line);
   }
@@ -137,18 +139,18 @@ class TreeBuilder final : public YAML::EventHandler {
   }
 
   void add_entry(OpenNode& map, const YamlNode& key, YamlNode value) const {
-    if (key.type != Type::kScalar) throw refusal(key.line, "a key must be plain text");
+    if (key.type != Type::kScalar) throw error_at(key.line, "a key must be plain text");
     if (key.text == "<<") {
       const auto sources = value.type == Type::kList ? value.children : std::vector{value};
       for (const YamlNode& source : sources) {
-        if (source.type != Type::kMap) throw refusal(key.line, "\"<<\" takes a map to merge");
+        if (source.type != Type::kMap) throw error_at(key.line, "\"<<\" takes a map to merge");
         map.merged.insert(map.merged.end(), source.children.begin(), source.children.end());
       }
       return;
     }
     if (!map.keys.insert(key.text).second) {
-      throw refusal(key.line, fmt::format("{} is already given on line {}; keep one",
-                                          quote(key.text), map.node.find(key.text)->line));
+      throw error_at(key.line, fmt::format("{} is already given on line {}; keep one",
+                                           quote(key.text), map.node.find(key.text)->line));
     }
     value.key = key.text;
     value.line = key.line;
@@ -163,26 +165,26 @@ class TreeBuilder final : public YAML::EventHandler {
   std::size_t nodes_ = 0;
   std::size_t nodes_before_document_ = 0;
   std::size_t text_ = 0;
-  std::size_t ahead_ = 0;  // read since the last value, which was on `line_`
+  std::size_t lookahead_bytes_ = 0;  // bytes read since the last value, which was on `line_`
   int line_ = 1;
   int last_start_ = -1;
 };
 
 // Hands the text to the parser a piece at a time, so that the builder can stop it between events.
-class Feed final : public std::streambuf {
+class ChunkedInput final : public std::streambuf {
  public:
-  Feed(std::span<char> text, TreeBuilder& builder) : rest_(text), builder_(builder) {}
+  ChunkedInput(std::span<char> text, TreeBuilder& builder) : rest_(text), builder_(builder) {}
 
  private:
-  static constexpr std::size_t kPiece = 4096;
+  static constexpr std::size_t kChunkSize = 4096;
 
   int_type underflow() override {
     if (rest_.empty()) return traits_type::eof();
-    const std::span<char> piece = rest_.first(std::min(rest_.size(), kPiece));
-    builder_.count_ahead(piece);
-    rest_ = rest_.subspan(piece.size());
-    setg(piece.data(), piece.data(), piece.data() + piece.size());
-    return traits_type::to_int_type(piece.front());
+    const std::span<char> chunk = rest_.first(std::min(rest_.size(), kChunkSize));
+    builder_.count_lookahead(chunk);
+    rest_ = rest_.subspan(chunk.size());
+    setg(chunk.data(), chunk.data(), chunk.data() + chunk.size());
+    return traits_type::to_int_type(chunk.front());
   }
 
   std::span<char> rest_;
@@ -210,13 +212,13 @@ void for_each_yaml_document(const std::string& text, const std::string& file, Ya
   // yaml-cpp does not end a line at a lone CR, so a comment would swallow the whole file.
   std::string lines = text;
   if (lines.find('\n') == std::string::npos) std::replace(lines.begin(), lines.end(), '\r', '\n');
-  Feed feed{lines, builder};
-  std::istream stream{&feed};
+  ChunkedInput input{lines, builder};
+  std::istream stream{&input};
   try {
     YAML::Parser parser{stream};
     while (parser.HandleNextDocument(builder)) visit(builder.take_document());
   } catch (const YAML::Exception& error) {
-    throw builder.refusal(
+    throw builder.error_at(
         error.mark.line + 1,
         fmt::format("not valid YAML ({}); check the quotes, brackets and "
                     "indentation, which takes plain spaces: no tabs or no-break spaces",

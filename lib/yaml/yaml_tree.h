@@ -12,8 +12,8 @@ inline constexpr std::size_t kDeepestYaml = 32;
 struct YamlLimits {
   std::size_t nodes = 20'000;
   std::size_t text = std::size_t{1} << 20;
-  // Of one value in brackets or quotes, less its white space. The parser holds it whole, at up to
-  // 250 bytes for each, before any other limit can refuse it.
+  // The most bytes in one bracketed or quoted value, not counting white space. yaml-cpp buffers
+  // such a value whole, using up to 250 bytes for each byte, before any other limit can apply.
   std::size_t value = kLargestYamlFile;
   std::size_t nodes_in_document = nodes;
 };

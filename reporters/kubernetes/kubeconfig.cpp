@@ -43,7 +43,7 @@ class Kubeconfig {
   }
 
  private:
-  // Without a name, the only one that there is.
+  // Finds the cluster, context or user with this name. An empty name matches a list's only entry.
   const YamlNode& entry(const std::string& kind, const std::string& name) const {
     if (const YamlNode* list = documents_[0].find(kind + "s")) {
       for (const YamlNode& item : list->children) {
@@ -86,15 +86,15 @@ class Kubeconfig {
     for (const std::string_view piece : split(folded, " \n")) data += piece;
     if (data.empty()) return text_of(parent, key).empty() ? "" : read_named(parent, key);
     google::protobuf::BytesValue decoded;
-    try {
-      api::from_json(fmt::format("{:?}", data), decoded);  // JSON carries bytes in base64.
-    } catch (const Error&) {
+    // protobuf's JSON carries bytes in base64, so its parser serves as the decoder.
+    if (outcome_of([&] { api::from_json(fmt::format("{:?}", data), decoded); })) {
       throw bad_input("{}:{}: {}-data is not base64", path_, parent.line, key);
     }
     return decoded.value();
   }
 
-  // The name is not shown: a key or a token is often pasted in its place.
+  // Reads the file that `key` names. An error does not show the file's name, because users often
+  // paste a key or a token there by mistake.
   std::string read_named(const YamlNode& parent, const std::string& key) const {
     const std::string file = text_of(parent, key);
     try {
@@ -118,14 +118,11 @@ ClusterAccess parse_kubeconfig(const std::string& text, const std::string& path,
 }
 
 ClusterAccess read_kubeconfig(const std::string& path) {
-  try {
-    return parse_kubeconfig(read_file(path, kLargestYamlFile), path, [](const std::string& named) {
-      return read_file(named, std::size_t{1} << 20);
-    });
-  } catch (const Error& error) {
-    throw Error(ErrorKind::kBadInput,
-                error.what());  // A file that cannot be read is bad settings too.
-  }
+  ClusterAccess access;
+  const auto read = [](const std::string& named) { return read_file(named, std::size_t{1} << 20); };
+  // A file that cannot be read counts as bad settings too.
+  as_bad_input([&] { access = parse_kubeconfig(read_file(path, kLargestYamlFile), path, read); });
+  return access;
 }
 
 }  // namespace allot::reporters

@@ -8,8 +8,8 @@ namespace {
 
 constexpr const char* kNodes = "/api/v1/nodes";
 constexpr const char* kLeases = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases";
-constexpr Duration kLeastBetweenRenewals = std::chrono::seconds{5};
-constexpr std::size_t kLongestRefusal = 300;
+constexpr Duration kMinRenewInterval = std::chrono::seconds{5};
+constexpr std::size_t kMaxErrorLength = 300;
 
 }  // namespace
 
@@ -21,11 +21,11 @@ void NodeWriter::write(const api::NodeStatus& status) {
 
   kubernetes::Node patch = patch_for(live);
   *patch.mutable_status() = wanted_status(target_, status);
-  apply(path + "/status", patch, shows(live.status(), patch.status()));
+  apply(path + "/status", patch, is_up_to_date(live.status(), patch.status()));
   if (!target_.owns_node) return;
 
   const Instant now = monotonic_now();
-  if (lease_uid_ != live.metadata().uid() || now - lease_renewed_ >= kLeastBetweenRenewals) {
+  if (lease_uid_ != live.metadata().uid() || now - lease_renewed_ >= kMinRenewInterval) {
     apply(fmt::format("{}/{}", kLeases, status.name()), renewed_lease(live, wall_now()), false);
     lease_uid_ = live.metadata().uid();
     lease_renewed_ = now;
@@ -50,7 +50,7 @@ kubernetes::Node NodeWriter::find_node(const std::string& name) {
   kubernetes::Node node;
   api::from_json(reply.body, node);
   if (node.metadata().uid().empty()) throw failure("the server's answer is not a Node");
-  if (target_.owns_node && !is_ours(target_, node)) {
+  if (target_.owns_node && !is_created_by_agent(target_, node)) {
     throw failure(
         "the Node {} was not created by this agent, or now has a kubelet; choose another "
         "nodeName, or delete it",
@@ -59,11 +59,12 @@ kubernetes::Node NodeWriter::find_node(const std::string& name) {
   return node;
 }
 
-// The server removes what allot applied before and now leaves out.
+// Does a server-side apply, unless the same body was applied last and the server still has it. The
+// server removes any field that allot applied before and now leaves out.
 void NodeWriter::apply(const std::string& path, const google::protobuf::Message& object,
-                       bool is_shown) {
+                       bool is_on_server) {
   std::string body = api::to_sparse_json(object);
-  if (is_shown && applied_[path] == body) return;
+  if (is_on_server && applied_[path] == body) return;
   require_success(send("PATCH", path + "?fieldManager=allot&force=true", body), "write " + path);
   applied_[path] = std::move(body);
 }
@@ -85,16 +86,13 @@ void NodeWriter::require_success(const HttpReply& reply, std::string_view action
   if (reply.status / 100 == 2) return;
   retry_after_ = reply.retry_after;
   kubernetes::Refusal refusal;
-  try {
-    api::from_json(reply.body, refusal);
-  } catch (const Error&) {
-    refusal.Clear();  // A proxy's page says no more than its status.
-  }
-  const bool echoes =
+  // The body may be a proxy's HTML page. Then only the status is reported.
+  if (outcome_of([&] { api::from_json(reply.body, refusal); })) refusal.Clear();
+  const bool contains_token =
       !access_.token.empty() && refusal.message().find(access_.token) != std::string::npos;
-  const std::string_view words = echoes ? std::string_view{} : refusal.message();
+  const std::string_view words = contains_token ? std::string_view{} : refusal.message();
   throw failure("cannot {}: status {} {:?}", action, reply.status,
-                words.substr(0, kLongestRefusal));
+                words.substr(0, kMaxErrorLength));
 }
 
 }  // namespace allot::reporters

@@ -5,21 +5,21 @@
 
 namespace allot::reporters {
 
-// The requests that bring one Node in step. They block.
+// Makes the API requests that bring one Node and its Lease up to date. Its calls block.
 class NodeWriter {
  public:
   explicit NodeWriter(KubernetesTarget target) : target_(std::move(target)) {}
 
   // Writes only what differs. Throws, with a message that holds no credential.
   void write(const api::NodeStatus& status);
-  // What the last refusal asked for.
+  // The Retry-After of the last failed write, or zero.
   Duration retry_after() const { return retry_after_; }
-  // From any thread.
+  // Ends the request in progress, and fails all later ones. Any thread may call it.
   void abort() { client_.abort(); }
 
  private:
   kubernetes::Node find_node(const std::string& name);
-  void apply(const std::string& path, const google::protobuf::Message& object, bool is_shown);
+  void apply(const std::string& path, const google::protobuf::Message& object, bool is_on_server);
   HttpReply send(const char* method, const std::string& path, const std::string& body);
   void require_success(const HttpReply& reply, std::string_view action);
 

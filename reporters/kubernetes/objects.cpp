@@ -18,7 +18,7 @@ void add_extended(const std::string& stem, const api::Quantities& from, api::Qua
   to[stem + "memory"] = format_amount(kMemory, amount_of(amounts, kMemory));
 }
 
-bool shows(const api::Quantities& live, const api::Quantities& wanted) {
+bool is_up_to_date(const api::Quantities& live, const api::Quantities& wanted) {
   return std::all_of(wanted.begin(), wanted.end(), [&](const auto& entry) {
     const int decimals = entry.first == kCpu ? 3 : 0;
     const auto found = live.find(entry.first);
@@ -41,7 +41,7 @@ kubernetes::Node new_node(const KubernetesTarget& target, const std::string& nam
   return node;
 }
 
-bool is_ours(const KubernetesTarget& target, const kubernetes::Node& node) {
+bool is_created_by_agent(const KubernetesTarget& target, const kubernetes::Node& node) {
   const auto mark = node.metadata().annotations().find(kAgentAnnotation);
   return mark != node.metadata().annotations().end() && mark->second == target.agent &&
          node.status().node_info().kubelet_version().empty();
@@ -73,15 +73,15 @@ kubernetes::Node::Status wanted_status(const KubernetesTarget& target,
   return wanted;
 }
 
-bool shows(const kubernetes::Node::Status& live, const kubernetes::Node::Status& wanted) {
-  const auto is_shown = [&](const kubernetes::Node::Condition& condition) {
+bool is_up_to_date(const kubernetes::Node::Status& live, const kubernetes::Node::Status& wanted) {
+  const auto is_on_server = [&](const kubernetes::Node::Condition& condition) {
     return std::any_of(live.conditions().begin(), live.conditions().end(), [&](const auto& other) {
       return other.type() == condition.type() && other.status() == condition.status();
     });
   };
-  return shows(live.capacity(), wanted.capacity()) &&
-         shows(live.allocatable(), wanted.allocatable()) &&
-         std::all_of(wanted.conditions().begin(), wanted.conditions().end(), is_shown);
+  return is_up_to_date(live.capacity(), wanted.capacity()) &&
+         is_up_to_date(live.allocatable(), wanted.allocatable()) &&
+         std::all_of(wanted.conditions().begin(), wanted.conditions().end(), is_on_server);
 }
 
 kubernetes::Node patch_for(const kubernetes::Node& live) {

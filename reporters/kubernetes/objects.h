@@ -4,21 +4,23 @@
 #include "api/kubernetes.pb.h"
 #include "reporters/kubernetes/reporter.h"
 
-// What allot wants in the Kubernetes API. All pure.
+// Builds and compares the Kubernetes objects that allot writes. Nothing here does any I/O.
 namespace allot::reporters {
 
 // The Node to create: marked as this agent's, and tainted, since it runs no pods.
 kubernetes::Node new_node(const KubernetesTarget& target, const std::string& name);
-bool is_ours(const KubernetesTarget& target, const kubernetes::Node& node);
+bool is_created_by_agent(const KubernetesTarget& target, const kubernetes::Node& node);
 
-// Beside a kubelet, only extended resources under the prefix. Capacity and allocatable are then
-// equal, since kubelet copies the one over the other.
+// The status to apply. If a kubelet owns the Node, it holds only extended resources under the
+// prefix. Their capacity and allocatable are equal, because kubelet copies the one over the other.
 kubernetes::Node::Status wanted_status(const KubernetesTarget& target,
                                        const api::NodeStatus& status);
-// Quantities compare by value, since the server respells them.
-bool shows(const kubernetes::Node::Status& live, const kubernetes::Node::Status& wanted);
+// Whether `live` already has everything in `wanted`. Quantities are compared by value, because the
+// server rewrites their text: "1000" becomes "1k".
+bool is_up_to_date(const kubernetes::Node::Status& live, const kubernetes::Node::Status& wanted);
 
-// For a server-side apply. With the uid, it cannot land on another Node of the same name.
+// An empty patch for a server-side apply. It holds the uid, so that it cannot be applied to another
+// Node of the same name.
 kubernetes::Node patch_for(const kubernetes::Node& live);
 kubernetes::Lease renewed_lease(const kubernetes::Node& live, WallTime now);
 

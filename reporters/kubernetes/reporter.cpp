@@ -15,14 +15,16 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// As kubelet renews its Lease. It is also how soon a deleted Node or resource is back.
-constexpr Duration kCheckEvery = 10s;
+// How often to check the Node when nothing has changed. kubelet renews its Lease this often. It is
+// also how soon a deleted Node or resource is restored.
+constexpr Duration kResyncInterval = 10s;
 constexpr Backoff kRetry{1s, 20s};
-// Writes are paced once a few have come in a row.
+// The rate limit: after a burst of kBurst writes, one write every kWriteSpacing.
 constexpr Duration kWriteSpacing = 200ms;
 constexpr int kBurst = 10;
-// For the report that the agent has stopped.
-constexpr Duration kLastWords = 2s;
+// How long shutdown waits for the last status, which says that the agent has stopped, to be
+// written.
+constexpr Duration kFinalReportTimeout = 2s;
 
 class KubernetesReporter final : public Reporter {
  public:
@@ -36,7 +38,8 @@ class KubernetesReporter final : public Reporter {
     {
       std::unique_lock lock{mutex_};
       if (latest_ && !api::is_true(*latest_, kReady)) {
-        changed_.wait_for(lock, kLastWords, [&] { return written_ == reported_ || failing_; });
+        changed_.wait_for(lock, kFinalReportTimeout,
+                          [&] { return written_ == reported_ || failing_; });
       }
       closing_ = true;
     }
@@ -48,12 +51,12 @@ class KubernetesReporter final : public Reporter {
   bool is_asynchronous() const override { return true; }
 
   void report(const api::NodeStatus& status) override {
-    // Most changes, such as usage, are nothing to Kubernetes.
-    kubernetes::Node shown;
-    shown.mutable_metadata()->set_name(status.name());
-    *shown.mutable_metadata()->mutable_labels() = status.labels();
-    *shown.mutable_status() = wanted_status(target_, status);
-    if (std::exchange(shown_, api::canonical_bytes(shown)) == shown_) return;
+    // Skip a status that changes nothing in the Node. Most changes, such as usage, do not.
+    kubernetes::Node node;
+    node.mutable_metadata()->set_name(status.name());
+    *node.mutable_metadata()->mutable_labels() = status.labels();
+    *node.mutable_status() = wanted_status(target_, status);
+    if (std::exchange(last_node_bytes_, api::canonical_bytes(node)) == last_node_bytes_) return;
     auto copy = std::make_shared<const api::NodeStatus>(status);
     const std::lock_guard lock{mutex_};
     latest_ = std::move(copy);
@@ -69,7 +72,7 @@ class KubernetesReporter final : public Reporter {
     unsigned failures = 0;
     while (true) {
       changed_.wait_until(lock, not_before, [&] { return closing_; });
-      changed_.wait_for(lock, kCheckEvery,
+      changed_.wait_for(lock, kResyncInterval,
                         [&] { return closing_ || written_ != reported_ || failing_; });
       if (closing_) return;
       if (!latest_) continue;
@@ -92,7 +95,7 @@ class KubernetesReporter final : public Reporter {
     }
   }
 
-  // So that a fleet does not return all at once.
+  // Randomises a wait, so that the nodes of a fleet do not all retry at the same moment.
   Duration jittered(Duration wait) {
     return Duration{std::uniform_int_distribution{wait.count() / 2, wait.count()}(random_)};
   }
@@ -101,7 +104,7 @@ class KubernetesReporter final : public Reporter {
   NodeWriter writer_;
   Done on_outcome_;
   std::minstd_rand random_{std::random_device{}()};
-  std::string shown_;
+  std::string last_node_bytes_;
 
   std::mutex mutex_;  // guards the rest
   std::condition_variable changed_;

@@ -146,10 +146,10 @@ TEST(Shrinking, TheLimitNeverFallsBelowUsageNorByMoreThanAStepOfCache) {
     const Amount usage = dice.up_to(8_GiB);
     const cgroups::MemoryUse now{usage + dice.up_to(8_GiB), usage, {}};
     const Amount in_kernel = dice.flip() ? Amount::unlimited() : now.charged + dice.up_to(4_GiB);
-    const Amount line = dice.up_to(8_GiB);
+    const Amount goal = dice.up_to(8_GiB);
     const auto known = dice.flip() ? std::optional{dice.up_to(16_GiB)} : std::nullopt;
     const MemoryLimits next =
-        next_memory_limits({line, line + dice.up_to(200_MiB)}, known, in_kernel,
+        next_memory_limits({goal, goal + dice.up_to(200_MiB)}, known, in_kernel,
                            {now, dice.up_to(8_GiB), dice.up_to(8_GiB), dice.flip()});
     EXPECT_GE(next.max, usage);
     EXPECT_GE(next.max, now.charged - 256_MiB);

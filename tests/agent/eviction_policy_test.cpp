@@ -17,11 +17,12 @@ struct Job {
   std::int32_t priority = 0;
 };
 
-// A node on a fake clock, whose judge looks every 100 ms. A victim dies at once unless it lingers.
-class PolicyStory {
+// A node on a fake clock, which runs the policy every 100 ms. A victim ends at once, unless
+// `victims_linger` is set.
+class FakePolicyNode {
  public:
-  explicit PolicyStory(Amount line, Amount capacity = 64_GiB) : capacity_(capacity) {
-    rules.eviction_limit = line;
+  explicit FakePolicyNode(Amount eviction_limit, Amount capacity = 64_GiB) : capacity_(capacity) {
+    rules.eviction_limit = eviction_limit;
     rules.hard[kMemoryAvailable].value = Threshold::parse(kMemoryAvailable, "100Mi");
   }
 
@@ -41,7 +42,7 @@ class PolicyStory {
     }
   }
   void advance(Duration time) {
-    for (const Instant end = now_ + time; now_ < end; now_ += 100ms) look();
+    for (const Instant end = now_ + time; now_ < end; now_ += 100ms) run_policy();
   }
   Pressures pressures() const { return policy_.pressures(now_); }
 
@@ -54,7 +55,7 @@ class PolicyStory {
   std::vector<std::string> evicted;
 
  private:
-  void look() {
+  void run_policy() {
     Amount used = orphaned;
     for (const Workload& job : jobs_) used += job.usage.at(kMemory);
     Sample readings{.stall = stall};
@@ -83,14 +84,14 @@ class PolicyStory {
 };
 
 TEST(Eviction, SparesAWorkloadWithinItsRequestWhateverItsPriority) {
-  PolicyStory node{4_GiB};
+  FakePolicyNode node{4_GiB};
   node.run("quiet", {3_GiB, 3_GiB, -5});
   node.run("leak", {2_GiB, 256_MiB, 5});
   EXPECT_THAT(node.evicted, ElementsAre("leak"));
 }
 
 TEST(Eviction, AmongThoseOverTheirRequestLowerPriorityThenLargerExcessGoes) {
-  PolicyStory node{4_GiB};
+  FakePolicyNode node{4_GiB};
   node.run("important", {2_GiB, 1_MiB, 9});
   node.run("modest", {1_GiB, 900_MiB});
   node.run("greedy", {900_MiB, 100_MiB});
@@ -99,7 +100,7 @@ TEST(Eviction, AmongThoseOverTheirRequestLowerPriorityThenLargerExcessGoes) {
 }
 
 TEST(Eviction, WithoutRequestsTheGrowingGoBeforeTheLarge) {
-  PolicyStory node{4_GiB};
+  FakePolicyNode node{4_GiB};
   node.run("leak", {10_MiB});
   node.run("large", {3_GiB});
   node.grow("leak", 2_GiB);
@@ -128,8 +129,8 @@ TEST(Eviction, ANewAgentKnowsWhoGrewSinceTheLastReport) {
   EXPECT_EQ(policy.decide(policy.thresholds_met().at(0)).victim.value().workload->unit, "leak");
 }
 
-TEST(Eviction, NeverTakesACriticalWorkloadOrOthersWhoseDeathWouldNotHelp) {
-  PolicyStory node{4_GiB};
+TEST(Eviction, NeverEvictsACriticalWorkloadOrOthersWhoseEvictionWouldNotHelp) {
+  FakePolicyNode node{4_GiB};
   node.run("small", {10_MiB});
   node.run("vital", {5_GiB, {}, kCriticalPriority});
   EXPECT_THAT(node.evicted, IsEmpty());
@@ -137,7 +138,7 @@ TEST(Eviction, NeverTakesACriticalWorkloadOrOthersWhoseDeathWouldNotHelp) {
 }
 
 TEST(Eviction, WaitsForAVictimThatFreesItsMemorySlowly) {
-  PolicyStory node{4_GiB};
+  FakePolicyNode node{4_GiB};
   node.victims_linger = true;
   node.run("quiet", {3_GiB});
   node.run("leak", {2_GiB});
@@ -145,27 +146,27 @@ TEST(Eviction, WaitsForAVictimThatFreesItsMemorySlowly) {
   EXPECT_THAT(node.evicted, ElementsAre("leak"));
 }
 
-TEST(Eviction, NobodyDiesForALeakOutsideOrOrphanedFilesOrAFailedReading) {
-  PolicyStory outside{4_GiB, 5_GiB};
+TEST(Eviction, NobodyIsEvictedForALeakOutsideOrOrphanedFilesOrAFailedReading) {
+  FakePolicyNode outside{4_GiB, 5_GiB};
   outside.run("quiet", {3_GiB});
   outside.grow("the system", 2_GiB);
   EXPECT_THAT(outside.evicted, IsEmpty());
   EXPECT_THAT(outside.pressures(), ElementsAre(kMemoryPressure));
 
-  PolicyStory orphans{4_GiB};
+  FakePolicyNode orphans{4_GiB};
   orphans.run("quiet", {1_GiB});
   orphans.orphaned = 3500_MiB;
   orphans.advance(5s);
   EXPECT_THAT(orphans.evicted, IsEmpty());
 
-  PolicyStory blind{4_GiB};
-  blind.readable = false;
-  blind.run("large", {5_GiB});
-  EXPECT_THAT(blind.evicted, IsEmpty());
+  FakePolicyNode unreadable{4_GiB};
+  unreadable.readable = false;
+  unreadable.run("large", {5_GiB});
+  EXPECT_THAT(unreadable.evicted, IsEmpty());
 }
 
-TEST(Eviction, AWorkloadThatRunsTheMachineShortAnswersForIt) {
-  PolicyStory node{4_GiB, 5_GiB};
+TEST(Eviction, EvictsTheWorkloadThatRunsTheMachineShortOfMemory) {
+  FakePolicyNode node{4_GiB, 5_GiB};
   node.system = 2_GiB;
   node.run("quiet", {2_GiB});
   node.run("leak", {10_MiB});
@@ -174,7 +175,7 @@ TEST(Eviction, AWorkloadThatRunsTheMachineShortAnswersForIt) {
 }
 
 TEST(Eviction, ASoftThresholdWaitsAndItsConditionOutlastsIt) {
-  PolicyStory node{4_GiB, 5_GiB};
+  FakePolicyNode node{4_GiB, 5_GiB};
   node.rules.settings.soft[kMemoryAvailable].value = Threshold::parse(kMemoryAvailable, "2Gi");
   node.rules.settings.soft_grace[kMemoryAvailable] = 30s;
   node.advance(1s);
@@ -190,7 +191,7 @@ TEST(Eviction, ASoftThresholdWaitsAndItsConditionOutlastsIt) {
 }
 
 TEST(Eviction, GoesOnUntilTheMinimumReclaim) {
-  PolicyStory node{4_GiB};
+  FakePolicyNode node{4_GiB};
   node.rules.settings.minimum_reclaim[kMemoryAvailable].value =
       Threshold::parse(kMemoryAvailable, "1Gi");
   node.run("kept", {2800_MiB, 3_GiB});
@@ -199,8 +200,8 @@ TEST(Eviction, GoesOnUntilTheMinimumReclaim) {
   EXPECT_THAT(node.evicted, ElementsAre("first", "second"));
 }
 
-TEST(Eviction, AStallCountsOnlyWhenSustainedNearTheLine) {
-  PolicyStory node{4_GiB};
+TEST(Eviction, AStallCountsOnlyWhenSustainedNearTheEvictionLimit) {
+  FakePolicyNode node{4_GiB};
   node.stall = 80;
   node.run("job", {2_GiB});
   node.advance(60s);
@@ -210,8 +211,8 @@ TEST(Eviction, AStallCountsOnlyWhenSustainedNearTheLine) {
   EXPECT_THAT(node.evicted, ElementsAre("job"));
 }
 
-TEST(Eviction, AShrinkTakesNoMoreThanItNeeds) {
-  PolicyStory node{8_GiB};
+TEST(Eviction, AShrinkEvictsNoMoreThanItNeeds) {
+  FakePolicyNode node{8_GiB};
   node.run("tiny", {20_MiB, {}, -1});
   node.run("large", {2_GiB});
   node.run("kept", {2_GiB, 2_GiB});
@@ -222,9 +223,9 @@ TEST(Eviction, AShrinkTakesNoMoreThanItNeeds) {
   EXPECT_THAT(node.pressures(), IsEmpty());
 }
 
-TEST(Eviction, AmongAnyQuietBystandersOnlyTheLeakDies) {
+TEST(Eviction, AmongAnyQuietBystandersOnlyTheLeakIsEvicted) {
   for_each_seed(150, [](Dice& dice) {
-    PolicyStory node{4_GiB};
+    FakePolicyNode node{4_GiB};
     const bool declared = dice.flip();
     node.run("leak", {1_MiB, declared ? 64_MiB : Amount{}});
     for (int others = 1 + dice.below(6); others > 0; --others) {
@@ -236,7 +237,7 @@ TEST(Eviction, AmongAnyQuietBystandersOnlyTheLeakDies) {
   });
 }
 
-TEST(PollInterval, LooksRarelyWhenStillAndEverSoonerAsALeakNearsTheLine) {
+TEST(PollInterval, IsLongWhileUsageIsSteadyAndShortensAsALeakNearsTheLimit) {
   const EvictionRules rules{.eviction_limit = 4_GiB};
   PollInterval interval;
   Instant now{1h};

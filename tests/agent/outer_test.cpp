@@ -1,7 +1,7 @@
 #include "agent/config/config_sources.h"
 #include "agent/config/outer_source.h"
-#include "agent/status/idle_room.h"
 #include "agent/status/usage_history.h"
+#include "agent/status/usage_meter.h"
 #include "api/agent.pb.h"
 #include "api/mesos_resources.h"
 #include "cli/recommendation.h"
@@ -26,7 +26,7 @@ TEST(MesosState, IsRefusedPastAHundredLevelsThoughNotForBracketsInText) {
   EXPECT_EQ(refusal(R"("\")" + lists(200) + '"'), "");
 }
 
-TEST(Figures, EveryFormGivesTheSame) {
+TEST(OuterAllocatable, EveryFormatGivesTheSameResources) {
   for (const char* text :
        {"cpu=2.5,memory=1Gi", "\xEF\xBB\xBF# mine\r\ncpu = 2500m,\r\nmemory=1Gi,\r\n",
         "cpus(a):2; cpus(b):0.5; mem:1024; ports:[1-2, 5-9]; zones:{a,b};\n",
@@ -41,7 +41,7 @@ TEST(Figures, EveryFormGivesTheSame) {
       "cpu=2,ephemeral-storage=1536Ki,mesos.apache.org/gpus=1");
 }
 
-TEST(Figures, ARefusalNeverQuotesTheText) {
+TEST(OuterAllocatable, ARefusalNeverQuotesTheText) {
   for (const std::string& text :
        {std::string("secret"), std::string("secret=1"), std::string("cpu=secret"),
         std::string("cpus:secret"), std::string("secret:x:0:0"), std::string(R"([{"secret"}])"),
@@ -63,7 +63,7 @@ TEST(Sources, ALabelShowsNoCredential) {
               testing::AllOf(HasSubstr("http://"), testing::Not(HasSubstr("secret"))));
 }
 
-api::SetRequest setting(const char* resources, const char* ttl, const char* evict_after = "") {
+api::SetRequest set_request(const char* resources, const char* ttl, const char* evict_after = "") {
   api::SetRequest request;
   request.set_resources(resources);
   request.set_ttl(ttl);
@@ -71,37 +71,37 @@ api::SetRequest setting(const char* resources, const char* ttl, const char* evic
   return request;
 }
 
-TEST(Overrides, MergeByResourceAndLapseOneByOne) {
+TEST(Overrides, MergeByResourceAndExpireOneByOne) {
   const WallTime start{1000h};
   ConfigSources sources{.local = {{"allocatable", "cpu", "8", "file"}}};
-  const auto figure = [&] {
+  const auto allocatable = [&] {
     return format_resources(amounts_of(sources.build().policy.allocatable));
   };
-  sources.set(setting("mem:1024", ""), start);
-  sources.set(setting("cpus:2;mem:512;gpus:0", "60s"), start);
-  EXPECT_FALSE(sources.drop_lapsed(start + 59s));
-  EXPECT_EQ(figure(), "cpu=2,memory=512Mi");
-  EXPECT_TRUE(sources.drop_lapsed(start + 60s));
-  EXPECT_EQ(figure(), "cpu=8,memory=1Gi");
+  sources.set(set_request("mem:1024", ""), start);
+  sources.set(set_request("cpus:2;mem:512;gpus:0", "60s"), start);
+  EXPECT_FALSE(sources.drop_expired(start + 59s));
+  EXPECT_EQ(allocatable(), "cpu=2,memory=512Mi");
+  EXPECT_TRUE(sources.drop_expired(start + 60s));
+  EXPECT_EQ(allocatable(), "cpu=8,memory=1Gi");
 }
 
-TEST(Overrides, RenewingALeaseDoesNotPutEvictionOffButANewFigureDoes) {
+TEST(Overrides, RenewingALeaseKeepsTheEvictionDeadlineButANewValueClearsIt) {
   const WallTime start{1000h};
   ConfigSources sources;
-  sources.set(setting("mem:1024", "20s", "30s"), start);
-  sources.set(setting("mem:1024", "20s", "30s"), start + 10s);
-  sources.set(setting("cpus:1", ""), start + 10s);
+  sources.set(set_request("mem:1024", "20s", "30s"), start);
+  sources.set(set_request("mem:1024", "20s", "30s"), start + 10s);
+  sources.set(set_request("cpus:1", ""), start + 10s);
   EXPECT_EQ(sources.evict_at, start + 30s);
-  sources.set(setting("mem:512", "20s"), start + 20s);
+  sources.set(set_request("mem:512", "20s"), start + 20s);
   EXPECT_EQ(sources.evict_at, std::nullopt);
 }
 
-TEST(IdleRoom, FallsAtOnceRisesSlowlyAndStaysWithinAllocatable) {
-  IdleRoom room;
+TEST(IdleEstimator, FallsAtOnceRisesSlowlyAndStaysWithinAllocatable) {
+  IdleEstimator estimator;
   Instant now{1h};
   const auto idle = [&](Amount used, Duration later) {
-    room.observe({{kMemory, used}}, now += later);
-    return room.offer({{kMemory, 1600_MiB}}, {{kMemory, 1_GiB}}, 10)[kMemory];
+    estimator.observe({{kMemory, used}}, now += later);
+    return estimator.offer({{kMemory, 1600_MiB}}, {{kMemory, 1_GiB}}, 10)[kMemory];
   };
   EXPECT_EQ(idle(100_MiB, 15s), 1_GiB);
   EXPECT_EQ(idle(1120_MiB, 15s), 320_MiB);

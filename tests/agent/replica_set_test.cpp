@@ -13,7 +13,7 @@ class FullNode : public testing::Test {
  protected:
   void run_old(Amount cpu) {
     for (const char* name : {"web.1", "web.2"}) {
-      set.record_found(name, {.resources = {{kCpu, cpu}}, .replica_hash = 1});
+      set.record_existing(name, {.resources = {{kCpu, cpu}}, .replica_hash = 1});
     }
     desired.requests = {{kCpu, 250_mcpu}, {kMemory, 1_GiB}};
     desired.entry.set_count(4);
@@ -21,16 +21,16 @@ class FullNode : public testing::Test {
     EXPECT_THAT(set.decide(desired, {}).stops, IsEmpty());
   }
   std::vector<std::string> stops_after_refusal() {
-    set.record_no_room("no room", short_resources(room, desired.requests), {});
+    set.record_no_room("no room", short_resources(node, desired.requests), {});
     return set.decide(desired, {}).stops;
   }
 
   ReplicaSet set;
   DesiredReplicas desired;
-  Availability room{{{kCpu, 4_cpus}, {kMemory, 4_GiB}}, {{kCpu, 4_cpus}}};
+  Availability node{{{kCpu, 4_cpus}, {kMemory, 4_GiB}}, {{kCpu, 4_cpus}}};
 };
 
-TEST_F(FullNode, LargeReplicasMakeWayOneAtATimeAndAStartIsTriedBetween) {
+TEST_F(FullNode, LargeOldReplicasStopOneAtATimeAndAStartIsTriedBetween) {
   run_old(2_cpus);
   const auto first = stops_after_refusal();
   ASSERT_THAT(first, SizeIs(1));
@@ -40,20 +40,20 @@ TEST_F(FullNode, LargeReplicasMakeWayOneAtATimeAndAStartIsTriedBetween) {
   EXPECT_THAT(stops_after_refusal(), SizeIs(1));
 }
 
-TEST_F(FullNode, ReplicasWithinTheBookingStay) {
+TEST_F(FullNode, OldReplicasWithinTheAdmittedRequestsStay) {
   run_old(250_mcpu);
   EXPECT_THAT(stops_after_refusal(), IsEmpty());
 }
 
-TEST_F(FullNode, NoneMakesWayWhileOthersHoldWhatIsShort) {
+TEST_F(FullNode, NoneStopsWhileOtherWorkloadsHoldTheLackingResource) {
   run_old(2_cpus);
-  room.requested[kMemory] = 4_GiB;
+  node.requested[kMemory] = 4_GiB;
   EXPECT_THAT(stops_after_refusal(), IsEmpty());
 }
 
-TEST_F(FullNode, NoneMakesWayWhilePressureBarsItsSuccessors) {
+TEST_F(FullNode, NoneStopsWhilePressureRefusesTheNewReplicas) {
   run_old(2_cpus);
-  room.pressures = {kDiskPressure};
+  node.pressures = {kDiskPressure};
   EXPECT_THAT(stops_after_refusal(), IsEmpty());
 }
 

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import signal
 import subprocess
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from tests.harness.processes import BIN, TOP, allot, condition, eventually, hold
 
 
 class Daemon(WithFolder):
-    def test_it_reports_what_explain_describes(self):
+    def test_status_matches_explain(self):
         agent = self.agent("--reserved", "memory=1Gi")
         status = agent.allot("status", "-o", "json").json()
         explained = allot("explain", "-o", "json", *agent.command[1:]).json()
@@ -25,7 +24,7 @@ class Daemon(WithFolder):
     def test_a_second_agent_is_refused_and_a_dead_one_is_not_ready(self):
         agent = self.agent()
         self.assertIn("another allotd", run(*agent.command).err)
-        agent.stop(signal.SIGKILL)
+        agent.crash()
         result = agent.allot("status", "-o", "json")
         self.assertEqual(result.code, 1)
         self.assertFalse(holds(json.loads(result.out), "Ready"))
@@ -41,7 +40,7 @@ class Daemon(WithFolder):
         agent.reload("reserved: {cpu: 3}")
         self.assertIn("5", figures)
 
-    def test_fallen_capacity_clamps_a_figure_and_does_not_stop_a_restart(self):
+    def test_lower_capacity_clamps_allocatable_and_does_not_prevent_a_restart(self):
         agent = self.agent("--allocatable", "memory=12Gi")
         write(self.root / "proc/meminfo", "MemTotal: 8388608 kB\n")
         agent.await_allocatable("memory", "8Gi")
@@ -51,7 +50,7 @@ class Daemon(WithFolder):
         agent.stop()
         self.assertEqual(run(*agent.command, "--allocatable", "memory=11Gi").code, 2)
 
-    def test_a_failed_reading_is_not_ready_until_it_mends(self):
+    def test_the_node_is_not_ready_while_meminfo_is_unreadable(self):
         agent = self.agent()
         write(self.root / "proc/meminfo", "garbage")
         self.assertEqual(agent.allot("status").code, 1)
@@ -59,14 +58,14 @@ class Daemon(WithFolder):
         write(self.root / "proc/meminfo", "MemTotal: 4194304 kB\n")
         agent.await_condition("Ready", "")
 
-    def test_an_inner_system_books_room_inside_a_sandbox_that_changes(self):
+    def test_admit_and_release_follow_a_changing_sandbox_limit(self):
         write(self.root / "proc/self/mountinfo", "1 0 0:1 / /sys/fs/cgroup rw - cgroup2 none rw\n")
         limit = write(self.root / "sys/fs/cgroup/memory.max", str(1124 << 20))
         agent = self.agent()
         example = [TOP / "examples/outer_agent.py", "--run-dir", agent.run_dir]
         self.assertEqual(run(*example, "admit", "a", "memory=1Gi").code, 0)
         self.assertEqual(run(*example, "admit", "a", "memory=1Gi").code, 0)
-        agent.stop(signal.SIGKILL)
+        agent.crash()
         agent.start()
         self.assertIn(
             "RESOURCE_EXHAUSTED: no room for b", run(*example, "admit", "b", "memory=1Mi").err
@@ -92,7 +91,7 @@ class Daemon(WithFolder):
 
 
 class StoredState(WithFolder):
-    def test_format_1_opens_whole(self):
+    def test_state_in_format_1_is_read_completely(self):
         agent = self.agent(start=False)
         shutil.copytree(Path(__file__).parent / "format-1", agent.state_dir)
         agent.start()
@@ -109,7 +108,7 @@ class StoredState(WithFolder):
         agent.start()
         self.assertEqual((agent.state_dir / "settings.json.damaged").read_text(), "{tor")
 
-    def test_a_recommendation_is_a_ready_drop_in(self):
+    def test_a_recommendation_is_a_valid_drop_in(self):
         agent = self.agent(start=False)
         periods = [
             {"start": 1800 * n, "seconds": 1800, "millicores": 400, "memoryBytes": n << 24}

@@ -1,8 +1,7 @@
-"""An outer agent moving the line."""
+"""Changing allocatable while the agent runs: by `allot set`, a watched file or a Mesos agent."""
 
 import json
 import os
-import signal
 import socket
 import subprocess
 
@@ -12,19 +11,19 @@ from tests.harness.web import serving
 
 
 class Set(WithFolder):
-    def test_it_is_reported_on_return_survives_a_crash_and_outranks_a_reload(self):
+    def test_an_override_is_reported_at_once_survives_a_crash_and_outranks_the_config(self):
         agent = self.agent()
         self.assertEqual(agent.allot("set", "--resources", "cpus:0;mem:1024;gpus:0").code, 0)
         shown = agent.status()["allocatable"]
         self.assertEqual((shown["cpu"], shown["memory"], len(shown)), ("0", "1Gi", 4))
-        agent.stop(signal.SIGKILL)
+        agent.crash()
         agent.start().reload("allocatable: {memory: 2Gi, pid: 7}")
         agent.await_allocatable("pid", "7")
         self.assertEqual(agent.status()["allocatable"]["memory"], "1Gi")
         agent.allot("unset")
         self.assertEqual(agent.status()["allocatable"]["memory"], "2Gi")
 
-    def test_a_bad_figure_changes_nothing(self):
+    def test_a_bad_override_changes_nothing(self):
         agent = self.agent()
         agent.allot("set", "--allocatable", "cpu=1")
         for words in (
@@ -40,13 +39,13 @@ class Set(WithFolder):
             self.assertEqual(agent.allot("set", *words).code, 2, words)
         self.assertEqual(agent.status()["allocatable"]["cpu"], "1")
 
-    def test_a_lease_lapses_even_across_a_restart(self):
+    def test_an_override_with_a_ttl_expires_even_across_a_restart(self):
         agent = self.agent()
-        agent.allot("set", "--allocatable", "cpu=1", "--ttl", "3s")
-        agent.stop(signal.SIGKILL)
+        self.assertIn("cpu=1,", agent.allot("set", "--allocatable", "cpu=1", "--ttl", "3s").out)
+        agent.crash()
         agent.start().await_allocatable("cpu", "7820m")
 
-    def test_a_lease_can_be_renewed_after_capacity_has_fallen(self):
+    def test_a_ttl_can_be_renewed_after_capacity_has_fallen(self):
         agent = self.agent()
         agent.allot("set", "--allocatable", "cpu=6", "--ttl", "1h")
         write(self.root / "sys/devices/system/cpu/online", "0-3")
@@ -66,7 +65,7 @@ class Set(WithFolder):
             eventually((agent.run_dir / "allotd.sock").exists, every=0.01)
             self.assertIn("cpu=1,", agent.allot("set", "--allocatable", "cpu=1").out)
 
-    def test_wait_says_so_when_nothing_can_be_enforced(self):
+    def test_wait_fails_when_nothing_can_be_enforced(self):
         result = self.agent().allot("set", "--allocatable", "cpu=1", "--wait")
         self.assertEqual(result.code, 1)
         self.assertIn("not enforced", result.err)
@@ -92,7 +91,7 @@ class WatchedFile(WithFolder):
         agent.await_allocatable("memory", "2Gi")
         agent.await_condition("SourceFollowed", "")
 
-    def test_the_last_good_figure_outlasts_every_kind_of_bad_file(self):
+    def test_the_last_good_allocatable_is_kept_for_every_kind_of_bad_file(self):
         write(self.file, "cpu=2")
         agent = self.agent("--allocatable-from", self.file)
         self.assertEqual(agent.status()["allocatable"]["cpu"], "2")
@@ -117,7 +116,7 @@ class WatchedFile(WithFolder):
         write(self.file, "cpu=3")
         agent.await_allocatable("cpu", "3")
 
-    def test_a_deadline_is_not_for_a_lower_figure_from_the_file(self):
+    def test_a_lower_allocatable_from_the_file_cancels_evict_after(self):
         write(self.file, "memory=2Gi")
         agent = self.agent("--allocatable-from", self.file)
         agent.allot("set", "--allocatable", "cpu=2", "--evict-after", "1h")
@@ -126,14 +125,14 @@ class WatchedFile(WithFolder):
         write(self.file, "memory=1Gi")
         eventually(lambda: "evictAt" not in stored.read_text())
 
-    def test_it_follows_the_path_when_a_folder_on_the_way_is_replaced(self):
+    def test_it_follows_the_path_when_a_parent_folder_is_replaced(self):
         file = write(self.folder / "a/b/share", "cpu=1")
         agent = self.agent("--allocatable-from", file)
         (self.folder / "a").rename(self.folder / "old")
         write(file, "cpu=2")
         agent.await_allocatable("cpu", "2")
 
-    def test_no_folder_on_the_way_may_be_a_link(self):
+    def test_a_symbolic_link_in_the_path_is_refused(self):
         write(self.folder / "real/share", "cpu=2")
         self.file.parent.symlink_to(self.folder / "real")
         agent = self.agent("--allocatable-from", self.file)
@@ -141,7 +140,7 @@ class WatchedFile(WithFolder):
 
 
 class MesosAgent(WithFolder):
-    def test_it_is_polled_and_its_faults_change_nothing(self):
+    def test_state_is_polled_and_bad_replies_change_nothing(self):
         def state(cpus):
             return 200, json.dumps(
                 {"resources": {"cpus": cpus, "mem": 512, "gpus": 0, "ports": "[1-2]"}}

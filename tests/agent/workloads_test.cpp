@@ -11,12 +11,12 @@ using testing::HasSubstr;
 using testing::Optional;
 
 TEST(Admission, PressureRefusesAsInKubelet) {
-  Availability room{{{kMemory, 1_GiB}}, {}, {kMemoryPressure}};
-  EXPECT_THAT(admission_refusal(room, {}), Optional(HasSubstr("MemoryPressure")));
-  EXPECT_EQ(admission_refusal(room, {{kMemory, 1_MiB}}), std::nullopt);
-  room.pressures = {kDiskPressure};
-  EXPECT_THAT(admission_refusal(room, {{kMemory, 1_MiB}}), Optional(HasSubstr("DiskPressure")));
-  EXPECT_EQ(admission_refusal(room, {}, kCriticalPriority), std::nullopt);
+  Availability node{{{kMemory, 1_GiB}}, {}, {kMemoryPressure}};
+  EXPECT_THAT(admission_refusal(node, {}), Optional(HasSubstr("MemoryPressure")));
+  EXPECT_EQ(admission_refusal(node, {{kMemory, 1_MiB}}), std::nullopt);
+  node.pressures = {kDiskPressure};
+  EXPECT_THAT(admission_refusal(node, {{kMemory, 1_MiB}}), Optional(HasSubstr("DiskPressure")));
+  EXPECT_EQ(admission_refusal(node, {}, kCriticalPriority), std::nullopt);
 }
 
 TEST(Admission, CountsPodsAndResourcesThatTheNodeLacks) {

@@ -1,4 +1,5 @@
-// What one eviction decision costs: reading every workload's files, then judging and ranking.
+// What one eviction decision costs: reading every workload's files, then checking thresholds and
+// ranking.
 
 #include <benchmark/benchmark.h>
 

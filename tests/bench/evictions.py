@@ -1,4 +1,4 @@
-"""The bystander story under each tool: 300 MiB of quiet work, a leak, and a line at 500 MiB."""
+"""Which job each tool kills, given 300 MiB of quiet work, a leak, and 500 MiB allocatable."""
 
 import re
 import time
@@ -17,7 +17,7 @@ LEAKS = "leak 10 9999 160", "leak 0", "leak 60 9999 160", "fork-leak 4"
 class Trial(NamedTuple):
     spared: bool
     by_kernel: bool
-    delay: float  # from the line to SIGKILL
+    delay: float  # from usage reaching 500 MiB to SIGKILL
 
 
 def trial(node, cgroup, start_leak, is_spared):
@@ -63,7 +63,7 @@ def kubelet_trial(node, kubelet, leak):
 
 
 def prepare_trace(node):
-    # Page cache left in the slice would seem to cross the line early.
+    # Page cache left in the slice would seem to reach 500 MiB early.
     node.shell("sync; echo 1 >/proc/sys/vm/drop_caches")
     node.write(f"{TRACE}/trace_clock", "mono")
     node.write(f"{TRACE}/events/signal/signal_generate/filter", 'sig == 9 && comm == "hog"')
@@ -108,8 +108,8 @@ def compare_victims(node, kubelet):
     node.shell("systemctl start systemd-oomd")
     under_a_limit("systemd-oomd")
     node.shell("systemctl stop systemd-oomd.socket systemd-oomd")
-    line = node.keyed("/proc/meminfo", "MemAvailable:") - 500 * 1024
-    node.shell(f"systemd-run --unit peer-earlyoom earlyoom -M {line},{line} -r 0")
+    threshold_kib = node.keyed("/proc/meminfo", "MemAvailable:") - 500 * 1024
+    node.shell(f"systemd-run --unit peer-earlyoom earlyoom -M {threshold_kib},{threshold_kib} -r 0")
     under_a_limit("earlyoom")
     node.shell("systemctl stop peer-earlyoom")
     report("kubelet", under_kubelet(node, kubelet, [LEAKS[0]] * 5 + [LEAKS[1]]))

@@ -150,17 +150,17 @@ def cache(node):
         job = node.service(slice.split(".")[0], f"reread /{slice}.data 3600", slice=slice)
         pids.append(node.kernel("cgroup.procs", job))
 
-    def look():
+    def sample():
         read = [node.keyed(f"/proc/{pid}/io", "rchar:") for pid in pids]
         return time.monotonic(), spent(node, "allotd"), *read
 
     def compare(label):
         ratios, shares = [], []
         for _ in range(CACHE_ROUNDS):
-            before = look()
+            before = sample()
             for first, second in pids, pids[::-1]:
                 node.shell(f"taskset -p 1 {first}; taskset -p 2 {second}; sleep 4")
-            seconds, cpu, guarded, alone = (now - then for now, then in zip(look(), before))
+            seconds, cpu, guarded, alone = (now - then for now, then in zip(sample(), before))
             ratios.append(guarded / alone)
             shares.append(cpu / seconds / 10)
         low, middle, high = quantiles(ratios)

@@ -15,7 +15,7 @@ namespace {
 
 constexpr int kClusters = 20;
 
-// In processor time, which a busy machine disturbs less.
+// The processor time that `step` takes. A busy machine disturbs that less than the elapsed time.
 template <typename Step>
 double seconds_of(const Step& step) {
   const std::clock_t began = std::clock();
@@ -77,16 +77,16 @@ double slowest_change(Planner& planner) {
 void report_all_ready(Planner& planner) {
   for (const auto& [name, id] : planner.model().node_ids()) {
     api::NodeReport report;
-    for (const Placement* resident : planner.model().node(id).residents) {
-      const Holding& holding = resident->holdings.at(id);
+    for (const Placement* placement : planner.model().node(id).placements) {
+      const Binding& binding = placement->bindings.at(id);
       api::ReplicaReport& one = *report.add_replicas();
-      one.set_workload(resident->name());
-      one.set_replica_hash(holding.sent_template->hash);
-      one.set_count(holding.sent);
-      one.set_accepted(holding.sent);
-      one.set_ready(holding.sent);
+      one.set_workload(placement->name());
+      one.set_replica_hash(binding.sent_template->hash);
+      one.set_count(binding.sent);
+      one.set_accepted(binding.sent);
+      one.set_ready(binding.sent);
     }
-    planner.hear(id, report.replicas());
+    planner.observe(id, report.replicas());
   }
 }
 

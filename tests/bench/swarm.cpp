@@ -1,4 +1,4 @@
-// Many nodes in one process, each with its own key and TLS connection, and the agent's own link.
+// Many nodes in one process, each with its own key and TLS connection, and a real HubConnection.
 // Usage: swarm ADMIN-CONF TOKEN FIRST COUNT [flood]. With "flood" the first one reports without
 // pause. Whenever they change it prints how many are connected, have settings, and their replicas.
 
@@ -29,7 +29,7 @@ constexpr int kJoiningAtOnce = 16;
 class SwarmNode {
  public:
   SwarmNode(EventLoop& loop, api::HubDialer& dialer, const std::string& hub, TlsIdentity identity)
-      : link_(
+      : connection_(
             loop, dialer, {hub}, std::move(identity),
             [this](const api::HubMessage& message) {
               if (message.has_bundle()) node_.receive(message.bundle());
@@ -37,11 +37,11 @@ class SwarmNode {
             },
             [] {}) {}
 
-  // As a real agent's, its usage differs at every heartbeat.
+  // Like a real agent, it reports a different usage at every heartbeat.
   void report() {
     node_.reconcile(monotonic_now());
-    api::NodeReport whole = node_.report();
-    api::NodeStatus& status = *whole.mutable_status();
+    api::NodeReport full_report = node_.report();
+    api::NodeStatus& status = *full_report.mutable_status();
     *status.mutable_capacity() = status.allocatable();
     (*status.mutable_usage())[kMemory] = fmt::format("{}Mi", ++reports_);
     for (const char* type : {"Ready", "Enforced", "SettingsValid", "HubConnected"}) {
@@ -50,16 +50,16 @@ class SwarmNode {
       condition.set_status("True");
       condition.set_last_transition_time("2026-01-01T00:00:00Z");
     }
-    link_.report(std::move(whole));
+    connection_.report(std::move(full_report));
   }
 
-  bool is_connected() const { return !link_.problem(); }
+  bool is_connected() const { return !connection_.problem(); }
   const SimulatedNode& node() const { return node_; }
 
  private:
   SimulatedNode node_{64_cpus};
   int reports_ = 0;
-  HubConnection link_;
+  HubConnection connection_;
 };
 
 std::vector<TlsIdentity> join_all(const api::Context& hub, const std::string& token, int number,
@@ -85,7 +85,7 @@ std::vector<TlsIdentity> join_all(const api::Context& hub, const std::string& to
   return identities;
 }
 
-std::string tally(const std::list<SwarmNode>& nodes) {
+std::string summarize(const std::list<SwarmNode>& nodes) {
   int connected = 0;
   int configured = 0;
   std::int64_t replicas = 0;
@@ -123,7 +123,7 @@ int run(const std::vector<std::string>& words) {
   for (const TlsIdentity& identity : identities)
     nodes.emplace_back(loop, dialer, hub.hubs(0), identity);
 
-  // Each has its turn once in ten seconds, which also spreads their first dialling.
+  // Each node reports once in ten seconds, in turn, so they do not all dial at once either.
   auto turn = nodes.begin();
   std::string shown;
   for (std::size_t round = 0;; ++round) {
@@ -139,7 +139,7 @@ int run(const std::vector<std::string>& words) {
           return false;
         },
         50ms);
-    if (std::string now = tally(nodes); now != shown) {
+    if (std::string now = summarize(nodes); now != shown) {
       fmt::print("{}\n", shown = std::move(now));
       if (std::fflush(stdout) != 0) return 0;
     }

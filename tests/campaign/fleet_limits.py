@@ -48,7 +48,7 @@ class Plans(LimitCase):
             with self.subTest(text[:4]), self.soon():
                 self.assert_refused(plan(text), 2, words)
 
-    def test_what_one_node_holds(self):
+    def test_replicas_and_workloads_on_one_node(self):
         def placed(*specs):
             items = json.loads(plan(node("n"), *specs).out)["items"]
             return sum(one["replicas"] - one["pending"] for one in items)
@@ -165,7 +165,7 @@ class Counts(WithHub):
         self.hub.apply({"kind": "Tenant", "name": name})
         return Client(write(self.folder / name, self.hub.do("context", "create", "--tenant", name)))
 
-    def test_what_a_tenant_makes(self):
+    def test_documents_created_by_a_tenant(self):
         for tenant, fields, most, far in [
             ("a", {}, 1000, 19_000),
             ("b", {"replicas": 1000}, 100, 1000),

@@ -1,4 +1,4 @@
-"""A stated limit takes input just inside it, and soon refuses, by name, input far outside."""
+"""Checks that input just inside a limit is accepted, and input beyond it is quickly refused."""
 
 import contextlib
 import time

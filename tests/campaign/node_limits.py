@@ -79,7 +79,7 @@ class OuterAgents(LimitCase):
                     replies.append(outside)
                     agent.await_condition("SourceFollowed", "Refused", words)
 
-    def test_bookings(self):
+    def test_admitted_workloads(self):
         agent = self.agent()
         channel = self.enterContext(to_agent(agent.run_dir / "allotd.sock"))
         for number, name in enumerate(numbered("w{}", 3000)):

@@ -13,7 +13,7 @@ from pathlib import Path
 from tests.harness.processes import TOP
 from tests.vm.node import shared_node
 
-# The rest race the kernel, which a sanitized agent under emulation would lose.
+# In the other VM tests allot must act before the OOM killer, and a sanitized agent is too slow.
 IN_MACHINE = ["tests.vm.test_run", "tests.vm.test_shrinking"]
 UNIT = """[Service]
 ExecStart=

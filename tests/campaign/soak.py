@@ -1,4 +1,4 @@
-"""Usage: soak MINUTES [SEED]. Every kind of upset in turn, on real systemd, beside three bystanders."""
+"""Usage: soak MINUTES [SEED]. Injects each fault in turn on real systemd, beside bystanders."""
 
 import collections
 import random
@@ -11,7 +11,7 @@ from tests.harness.processes import MiB, amount, holds
 from tests.vm.node import CGROUPS, SETTINGS, Node
 
 STATE = "/var/lib/allot"
-# What each holds, in MiB. The first is larger than any leak grows before it reaches the line.
+# What each holds, in MiB. The first is larger than any leak grows before it is evicted.
 BYSTANDERS = {
     "allot.slice/t-large.service": 300,
     "allot.slice/allot-run-small.service": 20,
@@ -28,11 +28,11 @@ done"""
 
 class Soak(unittest.TestCase):
     def setUp(self):
-        self.dice = random.Random(SEED)
+        self.random = random.Random(SEED)
         self.node = node = Node()
         self.addCleanup(node.close)
         self.done = collections.Counter()
-        self.line = 500
+        self.allocatable_mib = 500
         node.shell(
             f"""set -e; truncate -s 64M /state.img; mkfs.ext4 -q -m 0 /state.img; mkdir {STATE}
             echo /state.img {STATE} ext4 loop 0 0 >>/etc/fstab; mount {STATE}"""
@@ -40,7 +40,7 @@ class Soak(unittest.TestCase):
         node.write(SETTINGS, "evictionPressureTransitionPeriod: 2s")
         node.write("/root/churn", CHURN)
         node.install()
-        node.shell(f"allot set --allocatable memory={self.line}Mi --wait; sync")
+        node.shell(f"allot set --allocatable memory={self.allocatable_mib}Mi --wait; sync")
         self.start_work()
 
     def start_work(self):
@@ -63,22 +63,22 @@ class Soak(unittest.TestCase):
         self.node.shell("until allot events; do sleep 0.5; done")
         self.node.enforced()
 
-    def move_the_line(self):
-        self.line = self.dice.randrange(460, 580)
-        self.node.shell(f"allot set --allocatable memory={self.line}Mi --wait")
+    def change_allocatable(self):
+        self.allocatable_mib = self.random.randrange(460, 580)
+        self.node.shell(f"allot set --allocatable memory={self.allocatable_mib}Mi --wait")
 
     def leak(self):
-        flags = self.dice.choice(["", "-p MemoryLow=30M"])
-        self.node.await_death(self.node.service("leak", self.dice.choice(LEAKS), flags))
+        flags = self.random.choice(["", "-p MemoryLow=30M"])
+        self.node.await_death(self.node.service("leak", self.random.choice(LEAKS), flags))
         self.node.shell("while systemctl is-active t-leak; do sleep 0.2; done")
 
     def reexecute_systemd(self):
         self.node.shell("systemctl daemon-reexec")
 
     def kill_the_agent(self):
-        """With a leak under way, which ends between the line and the kernel's limit."""
-        leak = self.node.service("leak", f"leak 40 {self.line - 280}")
-        time.sleep(self.dice.uniform(0, 3))
+        """With a leak under way, which ends between allocatable and MemoryMax."""
+        leak = self.node.service("leak", f"leak 40 {self.allocatable_mib - 280}")
+        time.sleep(self.random.uniform(0, 3))
         self.node.kill(self.node.agent(), signal.SIGKILL)
         self.node.await_death(leak)
         self.node.shell("while systemctl is-active t-leak; do sleep 0.2; done")
@@ -87,8 +87,10 @@ class Soak(unittest.TestCase):
         node = self.node
         node.shell(f"cat /dev/zero >{STATE}/filler; sync; cat /dev/zero >>{STATE}/filler; true")
         node.await_status(lambda now: holds(now, "DiskPressure"))
-        attempt = node.shell(f"allot set --allocatable memory={self.line + 1}Mi", check=False)
-        self.line += attempt.code == 0
+        attempt = node.shell(
+            f"allot set --allocatable memory={self.allocatable_mib + 1}Mi", check=False
+        )
+        self.allocatable_mib += attempt.code == 0
         self.assertRegex(attempt.err, "^$" if attempt.code == 0 else "No space left")
         self.leak()
         self.kill_the_agent()
@@ -100,7 +102,7 @@ class Soak(unittest.TestCase):
         self.node.shell("dpkg -i /root/allot.deb")
 
     def cut_the_power(self):
-        self.move_the_line()
+        self.change_allocatable()
         self.check()
         self.node.cut_power()
         self.await_agent()
@@ -118,18 +120,18 @@ class Soak(unittest.TestCase):
             # On a full disk, a job that writes to its scratch directory is no bystander.
             if not event["signal"].startswith("nodefs."):
                 self.assertEqual(event["workload"], "t-leak.service", event)
-        self.assertEqual(node.allocatable(), self.line * MiB)
-        node.await_kernel("memory.high", self.line * MiB)
+        self.assertEqual(node.allocatable(), self.allocatable_mib * MiB)
+        node.await_kernel("memory.high", self.allocatable_mib * MiB)
 
-    def upset_until(self, end, upsets):
+    def disrupt_until(self, end, disruptions):
         while time.monotonic() < end:
-            for upset in self.dice.sample(upsets, len(upsets)):
-                print(f"{time.strftime('%T')} {upset.__name__.replace('_', ' ')}", flush=True)
-                upset()
+            for disruption in self.random.sample(disruptions, len(disruptions)):
+                print(f"{time.strftime('%T')} {disruption.__name__.replace('_', ' ')}", flush=True)
+                disruption()
                 self.check()
-                self.done[upset.__name__] += 1
+                self.done[disruption.__name__] += 1
 
-    def at_rest(self):
+    def measure_idle(self):
         """What is left with only the bystanders running, and the agent's private memory."""
         node = self.node
         node.shell("systemctl stop t-churn")
@@ -169,16 +171,24 @@ class Soak(unittest.TestCase):
 
     def runTest(self):
         """The last third has one agent throughout, so that a leak of its own would show."""
-        lasting = [self.move_the_line, self.leak, self.leak, self.reexecute_systemd]
-        fatal = [self.kill_the_agent, self.fill_the_state_disk, self.upgrade_the_package]
+        keep_the_agent = [self.change_allocatable, self.leak, self.leak, self.reexecute_systemd]
+        restart_the_agent = [
+            self.kill_the_agent,
+            self.fill_the_state_disk,
+            self.upgrade_the_package,
+        ]
         began = time.monotonic()
-        first, _ = self.at_rest()
-        self.upset_until(began + MINUTES * 36, [*(lasting + fatal) * 2, self.cut_the_power])
+        first, _ = self.measure_idle()
+        self.disrupt_until(
+            began + MINUTES * 36, [*(keep_the_agent + restart_the_agent) * 2, self.cut_the_power]
+        )
         self.node.fill_event_log()  # or its growth would look like a leak
-        self.upset_until(time.monotonic() + MINUTES * 4, lasting)
-        agent, (_, warm) = self.node.agent(), self.at_rest()
-        self.upset_until(max(began + MINUTES * 60, time.monotonic() + MINUTES * 12), lasting)
-        last, memory = self.at_rest()
+        self.disrupt_until(time.monotonic() + MINUTES * 4, keep_the_agent)
+        agent, (_, warm) = self.node.agent(), self.measure_idle()
+        self.disrupt_until(
+            max(began + MINUTES * 60, time.monotonic() + MINUTES * 12), keep_the_agent
+        )
+        last, memory = self.measure_idle()
         print(dict(self.done))
         self.assertEqual((self.node.agent(), last), (agent, first))
         self.assertLess(memory, warm + 0.5)

@@ -23,12 +23,12 @@ class Host : public testing::Test {
   Folder root;
 };
 
-TEST_F(Host, WithoutCgroupsItIsTheMachine) {
+TEST_F(Host, WithoutCgroupsCapacityIsTheWholeMachine) {
   root.write("/sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages", "512\n");
   EXPECT_EQ(capacity(), "cpu=3,hugepages-2Mi=1Gi,memory=32Gi,pid=72000");
 }
 
-TEST_F(Host, TheSmallestLimitOnTheWayUpCounts) {
+TEST_F(Host, TheSmallestLimitAmongAncestorCgroupsApplies) {
   root.write("/proc/self/mountinfo",
              "1 0 0:1 / /c rw - 9p C:\\ rw,path=C:\\Program Files\\x\n"
              "2 1 0:2 / /my\\040cgroups rw shared:1 master:2 - cgroup2 cgroup2 rw\n");

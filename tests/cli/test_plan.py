@@ -13,7 +13,7 @@ def plan(*specs, flags=("-o", "json")):
 
 
 class Plan(unittest.TestCase):
-    def test_three_over_two_clusters_is_two_and_one(self):
+    def test_three_replicas_over_two_clusters_split_two_and_one(self):
         nodes = [node(name, 8, labels={"cluster": name[0]}) for name in ("a1", "a2", "b1")]
         (web,) = plan(*nodes, workload("web", 3, distribution={"by": "cluster"})).json()["items"]
         self.assertEqual(sorted(group["replicas"] for group in web["groups"]), [1, 2])
@@ -25,12 +25,12 @@ class Plan(unittest.TestCase):
         self.assertEqual(result.code, 75)
         self.assertIn("2 short of cpu (2 wanted, at most 1 free)", result.out)
 
-    def test_an_endless_bracket_is_refused_before_the_parser_holds_it(self):
+    def test_a_huge_unclosed_list_is_refused_before_it_is_buffered(self):
         result = allot("plan", "-f", "-", input="[" * (30 << 20))
         self.assertEqual(result.code, 2)
         self.assertIn("longer than the limit of 512 KiB", result.err)
 
-    def test_it_starts_from_what_the_nodes_hold(self):
+    def test_a_plan_keeps_the_replicas_that_nodes_already_run(self):
         (web,) = plan(node("a", 8, replicas={"web": 5}), node("b", 8), workload("web", 7)).json()[
             "items"
         ]

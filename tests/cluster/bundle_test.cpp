@@ -39,11 +39,11 @@ class Replicated : public FakeFleet {
   std::map<std::uint64_t, Edit> edits_;  // by generation
 };
 
-TEST(Bundles, AnEditThatIsTakenBackLeavesASilentNodeAsItWas) {
+TEST(Bundles, ARevertedEditLeavesASilentNodeUnchanged) {
   for (const bool runs : {false, true}) {
     Replicated fleet{runs};
     fleet.edit(22, 22);
-    fleet.settle();
+    fleet.converge();
     const std::uint64_t serial = fleet.node("c").bundles().back().serial();
     fleet.links.at("c").is_cut = true;
     fleet.restart_hub();
@@ -66,8 +66,8 @@ TEST(Bundles, CountAndSizeComeFromOneEditThroughSilencesAndRestarts) {
         link.is_cut ^= dice.below(8) == 0;
         link.is_slow = dice.below(4) == 0;
       }
-      fleet.tick(
-          1s, dice.below(12) == 0 ? FakeFleet::Write::kStoredUnheard : FakeFleet::Write::kStored);
+      fleet.tick(1s,
+                 dice.below(12) == 0 ? FakeFleet::Write::kStoredUnsent : FakeFleet::Write::kStored);
     }
   });
 }

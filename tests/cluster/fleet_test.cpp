@@ -15,14 +15,14 @@ std::string web(Count replicas, const std::string& version = "/bin/v1",
 }
 
 // Four nodes of 8 cpus.
-class Story : public testing::Test, protected FakeFleet {
+class FleetTest : public testing::Test, protected FakeFleet {
  protected:
-  Story() {
+  FleetTest() {
     for (const char* name : {"a", "b", "c", "d"}) join(name, 8_cpus);
   }
   void change(const std::string& documents) {
     apply(documents);
-    settle();
+    converge();
   }
   // The fewest replicas of "web" that serve at any moment from now on.
   const Count& watch_serving() {
@@ -49,7 +49,7 @@ class Story : public testing::Test, protected FakeFleet {
   Count fewest_ = 0;
 };
 
-TEST_F(Story, ATemplateRollsWithinMaxUnavailableByOneBundleForEachNode) {
+TEST_F(FleetTest, ATemplateRollsWithinMaxUnavailableByOneBundleForEachNode) {
   change(web(12));
   const Count& fewest = watch_serving();
   change(web(16, "/bin/v2", "requests: {cpu: 2}\nmaxUnavailable: 2"));
@@ -59,7 +59,7 @@ TEST_F(Story, ATemplateRollsWithinMaxUnavailableByOneBundleForEachNode) {
   EXPECT_THAT(received(), ElementsAre(3, 3, 3, 3));  // an empty one, then one for each edit
 }
 
-TEST_F(Story, ARollWaitsForReplicasThatAreStillStarting) {
+TEST_F(FleetTest, ARollWaitsForReplicasThatAreStillStarting) {
   const std::string slow = "requests: {cpu: 1}\nmaxUnavailable: 1\nreadyAfter: 60s";
   apply(web(12, "/bin/v1", slow));
   for (int ticks = 0; ticks < 20; ++ticks) tick(5s);
@@ -70,7 +70,7 @@ TEST_F(Story, ARollWaitsForReplicasThatAreStillStarting) {
   EXPECT_EQ(running("/bin/v1"), 16);
 }
 
-TEST_F(Story, ARollHaltsWhenNewReplicasFailAndGoesOnWhenMended) {
+TEST_F(FleetTest, ARollHaltsWhenNewReplicasFailAndResumesWhenFixed) {
   change(web(12));
   const Count& fewest = watch_serving();
   apply(web(12, "/bin/false"));
@@ -82,108 +82,108 @@ TEST_F(Story, ARollHaltsWhenNewReplicasFailAndGoesOnWhenMended) {
   EXPECT_EQ(fewest, 9);
 }
 
-TEST_F(Story, ALargeReplicaMakesWayForItsManySmallSuccessors) {
+TEST_F(FleetTest, OneLargeReplicaRollsToManySmallOnes) {
   change(web(4, "/bin/v1", "requests: {cpu: 8}"));
   change(web(32, "/bin/v2", "requests: {cpu: 1}\nmaxUnavailable: 1"));
   EXPECT_EQ(running("/bin/v2"), 32);
 }
 
-TEST_F(Story, AnEditThatCannotFitKeepsTheOldReplicas) {
+TEST_F(FleetTest, AnEditThatCannotFitKeepsTheOldReplicas) {
   change(web(8));
   change(web(8, "/bin/v2", "requests: {cpu: 100}"));
   EXPECT_EQ(status("web").state(), "Halted");
   EXPECT_EQ(running("/bin/v1"), 8);
 }
 
-TEST_F(Story, ADrainStartsEachReplacementFirst) {
+TEST_F(FleetTest, ADrainStartsEachReplacementFirst) {
   change(web(8));
   const Count& fewest = watch_serving();
   edit_node("drain", "a");
-  settle();
+  converge();
   EXPECT_TRUE(node("a").services().empty());
   EXPECT_EQ(fewest, 8);
 }
 
-TEST_F(Story, AHubsRestartStopsNothingThatAHaltedEditOrAMoveKeeps) {
+TEST_F(FleetTest, AHubsRestartStopsNothingThatAHaltedEditOrAMoveKeeps) {
   change(web(8));
   const Count& fewest = watch_serving();
-  const auto restart_unheard = [&] {
+  const auto restart_with_slow_links = [&] {
     restart_hub();
     for (const bool is_slow : {true, false}) {
       for (auto& [name, link] : links) link.is_slow = is_slow;
       advance(5s);
     }
-    settle();
+    converge();
   };
   change(web(8, "/bin/v1", "requests: {cpu: 1}\nnodeSelector: {no: where}"));
-  restart_unheard();
+  restart_with_slow_links();
   change(web(8));
   edit_node("drain", "a");
   tick(1s);
-  restart_unheard();
+  restart_with_slow_links();
   EXPECT_TRUE(node("a").services().empty());
   EXPECT_EQ(fewest, 8);
 }
 
-TEST_F(Story, ReplicasThatAHaltedEditKeepsAreStillCharged) {
+TEST_F(FleetTest, ReplicasThatAHaltedEditKeepsStillUseQuota) {
   const std::string shop = "tenant: shop\nrequests: {cpu: 1}";
   change("{kind: Tenant, name: shop, hard: {cpu: 8}}\n" + web(8, "/bin/v1", shop));
   change(web(8, "/bin/v1", shop + "\nnodeSelector: {no: where}") + workload_text("more", 8, shop));
   EXPECT_EQ(status("more").pending(), 8);
   restart_hub();
-  settle();
+  converge();
   EXPECT_EQ(status("more").pending(), 8);
 }
 
-TEST_F(Story, ARelabelledNodeKeepsItsReplicasUntilTheirGroupHasOthers) {
+TEST_F(FleetTest, ARelabelledNodeKeepsItsReplicasUntilTheirGroupHasOthers) {
   for (const char* name : {"a", "b"}) edit_node("label", name, {{"zone", "one"}});
   change(
       web(4, "/bin/v1", "nodeSelector: {zone: one}\ndistribution: {policy: replicate, by: zone}"));
   const Count& fewest = watch_serving();
   edit_node("label", "a", {{"zone", "two"}});
-  settle();
+  converge();
   EXPECT_EQ(decisions("web"), (Counts{{"b", 4}}));
   EXPECT_EQ(fewest, 4);
 }
 
-TEST_F(Story, AReplicatedEditThatWaitsForQuotaIsPendingInEveryGroup) {
+TEST_F(FleetTest, AReplicatedEditThatWaitsForQuotaIsPendingInEveryGroup) {
   const std::string rest = "tenant: shop\ndistribution: {policy: replicate}\nrequests: {cpu: ";
   change("{kind: Tenant, name: shop, hard: {cpu: 4}}\n" + web(1, "/bin/v1", rest + "1}"));
   change(web(3, "/bin/v1", rest + "2}"));
   EXPECT_EQ(status("web").pending(), 8);
 }
 
-TEST_F(Story, ANewDistributionLeavesWellReplicasOnAShunnedNode) {
+TEST_F(FleetTest, ANewDistributionLeavesHealthyReplicasOnANodeInBackoff) {
   change(web(8));
   node("a").evict(std::string{node("a").services().begin()->first});
-  settle();
+  converge();
   change(web(8, "/bin/v1", "requests: {cpu: 1}\ndistribution: {maxPerNode: 7}"));
   EXPECT_EQ(decisions("web")["a"], 1);
 }
 
-TEST_F(Story, AShrunkNodeGivesUpTheLowestPriorityAndNoMoreThanItMust) {
+TEST_F(FleetTest, AShrunkNodeGivesUpTheLowestPriorityAndNoMoreThanItMust) {
   change(web(8) + workload_text("db", 8, "requests: {cpu: 1}\npriority: 5"));
   const Count& fewest = watch_serving();
   node("a").resize(3_cpus);
-  settle();
+  converge();
   EXPECT_EQ(decisions("web").at("a"), 1);
   EXPECT_EQ(decisions("db").at("a"), 2);
   EXPECT_EQ(fewest, 8);
 }
 
-TEST_F(Story, LocalWorkCountsAndAReplicaThatLosesTheRaceGoesElsewhere) {
+TEST_F(FleetTest, LocalWorkCountsAndAReplicaThatLosesTheRaceGoesElsewhere) {
   links.at("a").is_slow = true;
   node("a").run_locally(7_cpus);
   apply(web(8));
   advance(3s);
   EXPECT_EQ(decisions("web").at("a"), 2);
   links.at("a").is_slow = false;
-  settle();
+  converge();
   EXPECT_EQ(decisions("web").at("a"), 1);
   EXPECT_EQ(serving("web"), 8);
 }
 
-TEST_F(Story, AnEvictedReplicaIsPlacedElsewhere) {
+TEST_F(FleetTest, AnEvictedReplicaIsPlacedElsewhere) {
   change(web(4));
   node("a").evict(std::string{node("a").services().begin()->first});
   advance(10min);
@@ -191,24 +191,24 @@ TEST_F(Story, AnEvictedReplicaIsPlacedElsewhere) {
   EXPECT_EQ(serving("web"), 4);
 }
 
-TEST_F(Story, ABriefSilenceMovesNothingAndALongOneDoes) {
+TEST_F(FleetTest, ABriefSilenceMovesNothingAndALongOneDoes) {
   change(web(4));
   const auto before = received();
   links.at("a").is_cut = true;
   advance(2min);
   links.at("a").is_cut = false;
-  settle();
+  converge();
   EXPECT_EQ(received(), before);
 
   links.at("a").is_cut = true;
   advance(3min);
   EXPECT_EQ(serving("web"), 5);
   links.at("a").is_cut = false;
-  settle();
+  converge();
   EXPECT_TRUE(node("a").services().empty());
 }
 
-TEST_F(Story, WhileMostAreSilentNoneIsLostYetPlacementGoesOn) {
+TEST_F(FleetTest, WhileMostAreSilentNoneIsLostYetPlacementGoesOn) {
   change("{kind: Tenant, name: shop, hard: {cpu: 50%}}\n" + web(4));
   for (const char* name : {"a", "b", "c"}) links.at(name).is_cut = true;
   advance(1h);
@@ -218,24 +218,24 @@ TEST_F(Story, WhileMostAreSilentNoneIsLostYetPlacementGoesOn) {
   EXPECT_EQ(decisions("new"), (Counts{{"d", 2}}));
 }
 
-TEST_F(Story, AHubThatHasJustStartedGivesEachNodeItsTime) {
+TEST_F(FleetTest, ARestartedHubWaitsTheFullTimeBeforeANodeIsLost) {
   change(web(4));
   links.at("a").is_cut = true;
   advance(2min);
   restart_hub();
   advance(100s);
   EXPECT_EQ(decisions("web").count("a"), 1);
-  settle();
+  converge();
   EXPECT_EQ(decisions("web").count("a"), 0);
 }
 
-TEST_F(Story, AFleetAtRestWritesNothing) {
+TEST_F(FleetTest, AConvergedFleetWritesNothing) {
   change(web(4));
   on_step = [](const Decisions& step) { EXPECT_TRUE(step.writes.empty() && step.bundles.empty()); };
   advance(10min);
 }
 
-TEST_F(Story, ALoweredQuotaBlocksOnlyGrowth) {
+TEST_F(FleetTest, ALoweredQuotaBlocksOnlyGrowth) {
   const std::string shop = "tenant: shop\nrequests: {cpu: 1}";
   change("{kind: Tenant, name: shop, hard: {cpu: 8}}\n" + web(8, "/bin/v1", shop));
   change("{kind: Tenant, name: shop, hard: {cpu: 2}}");
@@ -255,26 +255,26 @@ TEST_F(Story, ALoweredQuotaBlocksOnlyGrowth) {
   EXPECT_EQ(running("/bin/v3"), 9);
 }
 
-TEST_F(Story, ALimitRangeFillsInTheRequest) {
+TEST_F(FleetTest, ALimitRangeFillsInTheRequest) {
   change("{kind: Tenant, name: shop, hard: {cpu: 8}, limitRange: {default: {cpu: 250m}}}\n" +
          web(4, "/bin/v1", "tenant: shop"));
   EXPECT_EQ(hub->tenants.status_of("shop").used().at(kCpu), "1");
 }
 
-TEST_F(Story, AReportWithoutAllocatableCountsAsItsCapacity) {
+TEST_F(FleetTest, AReportWithoutAllocatableCountsAsItsCapacity) {
   api::NodeReport report;
   (*report.mutable_status()->mutable_capacity())[kCpu] = "5";
-  hub->registry.hear("a", report, true, now);
+  hub->registry.record_report("a", report, true, now);
   EXPECT_EQ(hub->registry.status_of(hub->registry.at("a")).allocatable().at(kCpu), "5");
 }
 
-TEST_F(Story, AnEditThatNamesNoCountKeepsTheScale) {
+TEST_F(FleetTest, AnEditThatNamesNoCountKeepsTheScale) {
   change(web(3));
   change("{kind: Workload, name: web, command: [/bin/v2]}");
   EXPECT_EQ(running("/bin/v2"), 3);
 }
 
-TEST_F(Story, AWorkloadSaysWhatItWaitsFor) {
+TEST_F(FleetTest, AWorkloadSaysWhatItWaitsFor) {
   change(web(40));
   EXPECT_EQ(status("web").state(), "Pending");
   links.at("c").is_cut = true;
@@ -282,7 +282,7 @@ TEST_F(Story, AWorkloadSaysWhatItWaitsFor) {
   EXPECT_EQ(status("web").message(), "it waits for c, which is not ready");
 }
 
-TEST_F(Story, AShareOfUnlimitedPodsIsNoLimit) {
+TEST_F(FleetTest, AShareOfUnlimitedPodsIsNoLimit) {
   change("{kind: Tenant, name: shop, hard: {pods: 50%}}\n" + web(4, "/bin/v1", "tenant: shop"));
   EXPECT_EQ(serving("web"), 4);
 }
@@ -298,7 +298,7 @@ TEST(Registry, TakesFiftyThousandNodesAndNoMore) {
   }
 }
 
-TEST_F(Story, ATenantCannotUseUpTheFleetsLimits) {
+TEST_F(FleetTest, ATenantCannotUseUpTheFleetsLimits) {
   change("{kind: Tenant, name: shop}");
   const auto refusal = [&](const std::string& documents) {
     return refusal_of([&] { cluster::apply(*hub, {"shop"}, documents_of(documents), {}); });

@@ -28,8 +28,8 @@ class Plan {
   const Placement& at(const std::string& name) const { return planner.model().workloads.at(name); }
   Counts of(const std::string& name) const {
     Counts counts;
-    for (const auto& [node, holding] : at(name).holdings) {
-      counts[planner.model().node(node).name] = holding.planned;
+    for (const auto& [node, binding] : at(name).bindings) {
+      counts[planner.model().node(node).name] = binding.planned;
     }
     return counts;
   }
@@ -85,7 +85,7 @@ TEST(Division, SpreadsTheLeftoversOfManyWorkloads) {
     documents += workload_text(fmt::format("w{}", next), 1, "");
   const Plan plan{documents};
   for (const auto& [name, id] : plan.planner.model().node_ids()) {
-    EXPECT_NEAR(plan.planner.model().node(id).residents.size(), 100, 40) << name;
+    EXPECT_NEAR(plan.planner.model().node(id).placements.size(), 100, 40) << name;
   }
 }
 
@@ -134,12 +134,12 @@ TEST(Planning, OverbooksNoNodeAndAccountsForEveryReplica) {
     std::map<NodeId, Resources> booked;
     for (const auto& [name, placement] : model.workloads) {
       expect_within_rules(plan, placement);
-      for (const auto& [node, holding] : placement.holdings) {
+      for (const auto& [node, binding] : placement.bindings) {
         EXPECT_TRUE(api::matches(placement.rules.selector, model.node(node).labels));
         const auto replica =
             template_of(placement.spec, std::string(model.group_name(placement.rules, node)));
         for (const auto& [resource, amount] : api::from_quantities(replica.requests())) {
-          booked[node][resource] += amount.scaled(holding.planned, 1);
+          booked[node][resource] += amount.scaled(binding.planned, 1);
           EXPECT_LE(booked[node][resource], model.node(node).allocatable.at(resource));
         }
       }
@@ -172,7 +172,7 @@ void expect_kept(const Counts& smaller, Counts larger) {
   for (const auto& [node, count] : smaller) EXPECT_LE(count, larger[node]) << node;
 }
 
-TEST(Planning, IsSteady) {
+TEST(Planning, ScalingOrAddingANodeMovesNoReplica) {
   for_each_seed(1000, [](Dice& dice) {
     Plan plan{joined(any_documents(dice))};
     const auto before = plan.all();

@@ -30,7 +30,7 @@ class Rebalance : public testing::Test, protected FakeFleet {
   void start_with(const std::string& documents) {
     join("old", 16_cpus, {{"tier", "edge"}});
     apply(documents);
-    settle();
+    converge();
     join("new", 16_cpus, {{"tier", "edge"}});
   }
 };
@@ -43,7 +43,7 @@ TEST_F(Rebalance, StopsTheSourceOnlyWhenTheDestinationIsReady) {
   EXPECT_EQ(node("old").services().size(), 4);
   links.at("new").is_slow = false;
   on_step = [&](const Decisions&) { EXPECT_GE(serving("web"), 4); };
-  settle();
+  converge();
   EXPECT_EQ(node("old").services().size(), 2);
 }
 
@@ -74,10 +74,10 @@ TEST_F(Rebalance, CapsTheMovesOfACycle) {
 TEST_F(Rebalance, LeavesANodeThatNoLongerMatchesByItselfEachInterval) {
   start_with(workload_text("web", 3, std::string(kRuns) + "nodeSelector: {tier: edge}"));
   edit_node("label", "old", {{"tier", "core"}});
-  settle();
+  converge();
   EXPECT_EQ(decisions("web"), (Counts{{"old", 3}}));
   apply(policy("{name: only, plugins: [LeaveUnmatchedNodes]}", "interval: 20s"));
-  settle();
+  converge();
   EXPECT_EQ(decisions("web"), (Counts{{"new", 3}}));
 }
 
@@ -127,7 +127,7 @@ void expect_all_fits(FakeFleet& fleet) {
   }
 }
 
-TEST(Rebalancing, ComesToRestAndBreaksNoFloorQuotaOrFit) {
+TEST(Rebalancing, ConvergesWithinMinReplicasQuotaAndAllocatable) {
   int moves = 0;
   for_each_seed(300, [&](Dice& dice) {
     FakeFleet fleet;
@@ -161,9 +161,9 @@ TEST(Rebalancing, ComesToRestAndBreaksNoFloorQuotaOrFit) {
     };
     for (int cycles = 0;; ++cycles) {
       ASSERT_LT(cycles, 50);
-      const std::string foreseen = cycle(fleet, Run::kDry).DebugString();
+      const std::string dry_run = cycle(fleet, Run::kDry).DebugString();
       const api::MoveList made = cycle(fleet);
-      EXPECT_EQ(made.DebugString(), foreseen);
+      EXPECT_EQ(made.DebugString(), dry_run);
       if (made.items().empty()) break;
       moves += made.items_size();
       fleet.advance(12s);

@@ -24,7 +24,7 @@ class Rollout : public testing::Test, protected FakeFleet {
   }
   void change(const std::string& documents) {
     apply(documents);
-    settle();
+    converge();
   }
   std::vector<int> cpus() const {
     std::vector<int> all;
@@ -45,7 +45,7 @@ TEST_F(Rollout, GoesInGrowingWavesThatSoakAndOutlastsARestart) {
   apply(config("all", "reserved", 1));
   advance(7s);
   restart_hub();
-  settle();
+  converge();
   const auto soaked = [](int nodes) { return testing::Pair(nodes, testing::Ge(3)); };
   EXPECT_THAT(seconds_with,
               ElementsAre(testing::Key(0), soaked(1), soaked(5), soaked(21), soaked(30)));
@@ -57,7 +57,7 @@ TEST_F(Rollout, ANodeThatJoinsDuringAHaltGetsTheLastGoodSettingsBeforeAnyReplica
   change(workload_text("web", 30, "requests: {cpu: 1}"));
   restart_hub();
   join("d", 8_cpus);
-  settle();
+  converge();
   EXPECT_THAT(cpus(), Each(4));
   for (const api::Bundle& bundle : node("d").bundles()) {
     for (const auto& entry : bundle.entries()) EXPECT_EQ(entry.count(), 4);
@@ -72,9 +72,9 @@ TEST_F(Rollout, AConfigThatNoNodeHasTriedIsNotTheLastGoodOne) {
   restart_hub();
   change(config("base", "reserved", 40));
   for (auto& [name, link] : links) link.is_cut = false;
-  settle();
+  converge();
   join("d", 8_cpus);
-  settle();
+  converge();
   EXPECT_THAT(cpus(), Each(4));
 }
 
@@ -82,7 +82,7 @@ TEST_F(Rollout, ANodesRecordGrowsNoFasterThanItsConfigs) {
   const auto size_after_edits = [&](int configs) {
     for (const int cpus : {1, 2}) {
       links.at("a").is_cut = cpus == 2;
-      settle();
+      converge();
       for (int next = 0; next < configs; ++next)
         change(config(fmt::format("c{}", next), "reserved", cpus));
     }
@@ -98,17 +98,17 @@ TEST_F(Rollout, ARemovalEndsThoughTheNodesThatItAwaitedHaveGone) {
   change(config("all", "reserved", 1));
   hub->rollouts.change({}, {"all"});
   const auto has_passed = [&] {
-    const auto& watches = hub->registry.at("a").record.watches();
-    return !watches.empty() && watches.begin()->second.passed();
+    const auto& monitors = hub->registry.at("a").record.monitors();
+    return !monitors.empty() && monitors.begin()->second.passed();
   };
   for (int second = 0; second < 10 && !has_passed(); ++second) tick(1s);
   ASSERT_TRUE(has_passed());
   for (const char* name : {"b", "c"}) {
     hub->registry.remove(name);
-    hub->rollouts.reconsider(name);
+    hub->rollouts.refresh_node(name);
     links.erase(name);
   }
-  settle();
+  converge();
   EXPECT_THAT(states(), ElementsAre());
 }
 
@@ -126,22 +126,22 @@ TEST_F(Rollout, ARefusedConfigIsTriedAgainOnlyWhenResumed) {
   change(workload_text("web", 3, ""));
   EXPECT_THAT(cpus(), Each(8));
   hub->rollouts.resume("all");
-  settle();
+  converge();
   EXPECT_THAT(cpus(), Each(5));
 }
 
-TEST_F(Rollout, NodesThatArePickedLaterAreWatchedToo) {
+TEST_F(Rollout, NodesThatAreSelectedLaterAreMonitoredToo) {
   for (int next = 3; next < 12; ++next) join(fmt::format("n{}", next), 8_cpus);
   change(workload_text("web", 66, "requests: {cpu: 1}"));
   join("idle", 8_cpus, {{"size", "small"}});
   change(config("small", "reserved", 6, "nodeSelector: {size: small}"));
   for (const auto& [name, link] : links) edit_node("label", name, {{"size", "small"}});
-  settle();
+  converge();
   EXPECT_THAT(states(), ElementsAre("Halted"));
   EXPECT_EQ(std::ranges::count(cpus(), 2), 5);
 }
 
-TEST_F(Rollout, HaltsAtANodeThatSpeaksButNeverAcknowledges) {
+TEST_F(Rollout, HaltsAtANodeThatReportsButNeverAcknowledges) {
   on_step = [&](const Decisions&) { links.at("a").down.clear(); };
   apply(config("all", "reserved", 1));
   advance(2min);

@@ -4,7 +4,7 @@
 
 #include <future>
 
-#include "cluster/store/etcd_gateway.h"
+#include "cluster/store/etcd_client.h"
 #include "cluster/store/store.h"
 #include "tests/harness/folder.h"
 
@@ -80,7 +80,7 @@ TEST(EtcdStore, RefusesAWriterThatHasNotNoticedItsSuccessor) {
   ASSERT_EQ(first->claim("first"), std::nullopt);
   etcd::Range leader;
   leader.set_key("/fenced/leader");
-  EtcdGateway{settings, std::chrono::seconds{30}}.call("kv/deleterange", leader, {});
+  EtcdClient{settings, std::chrono::seconds{30}}.call("kv/deleterange", leader, {});
   ASSERT_EQ(second->claim("second"), std::nullopt);
   EXPECT_TRUE(first->leads());
   EXPECT_EQ(refusal_of([&] { first->write({{"a", "late"}}); }), "this hub no longer leads");

@@ -1,5 +1,3 @@
-import signal
-
 from tests.harness.hub import WithFleet, config, readiness, workload
 from tests.harness.processes import amount, eventually
 
@@ -42,7 +40,7 @@ class Configs(WithFleet):
         self.assertIn("it would reject this", shown)
         self.assertEqual(self.hub.items("configs"), {})
 
-    def test_a_bad_number_stops_at_the_canary(self):
+    def test_a_rejected_config_halts_at_the_first_node(self):
         agents = [self.join(self.hub, f"n{n}") for n in range(4)]
         before = [agent.status()["bundle"]["received"] for agent in agents]
         self.hub.apply(config("all", reserving(20)))
@@ -56,7 +54,7 @@ class Configs(WithFleet):
         self.assertEqual(self.hub.rolled_out("all")["state"], "Complete")
         self.assertEqual(set(self.cpus().values()), {"6"})
 
-    def test_it_halts_at_a_node_that_turns_overcommitted(self):
+    def test_a_rollout_halts_at_a_node_that_becomes_overcommitted(self):
         for name in "n1", "n2", "n3":
             self.join(self.hub, name)
         self.hub.apply(workload("web", 18))
@@ -71,7 +69,7 @@ class Configs(WithFleet):
         self.assertIn("rejected it", self.hub.rolled_out("all")["message"])
         self.assertGreater(amount(self.hub.items("nodes")["n1"]["allocatable"]["memory"]), 15 << 30)
 
-    def test_a_node_that_fails_while_it_takes_a_bundle_says_so(self):
+    def test_a_failed_reading_while_applying_a_bundle_is_reported(self):
         self.join(self.hub, "n1")
         (self.folder / "n1/root/proc/meminfo").unlink()
         self.hub.apply(config("all", reserving(1)))
@@ -85,13 +83,13 @@ class Configs(WithFleet):
         self.assertEqual(self.hub.rolled_out("all")["message"], "1 offline, and skipped")
         away.start().await_allocatable("cpu", "7")
 
-    def test_a_node_runs_by_its_last_bundle_while_the_hub_is_down(self):
+    def test_a_node_keeps_its_last_bundle_while_the_hub_is_down(self):
         agent = self.join(self.hub, "n1")
         self.hub.apply(config("all", reserving(1)), workload("web", 2))
         self.hub.rolled_out("all")
         self.hub.settled("web")
-        self.hub.stop(signal.SIGKILL)
-        agent.stop(signal.SIGKILL)
+        self.hub.crash()
+        agent.crash()
         status = agent.start().status()
         self.assertEqual((status["allocatable"]["cpu"], status["requested"]["cpu"]), ("7", "2"))
         agent.await_condition("HubConnected", "Unreachable")

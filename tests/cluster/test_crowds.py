@@ -10,7 +10,7 @@ from tests.harness.swarm import Swarm
 
 
 class Crowds(WithFleet):
-    def test_nodes_that_flood_or_stall_hold_nobody_up(self):
+    def test_nodes_that_flood_or_stall_do_not_block_other_nodes(self):
         hub = self.start_hub("--heartbeat", "10s")
         agent = self.join(hub, "real")
         swarm = self.enterContext(Swarm(hub, 20, "flood"))
@@ -30,6 +30,7 @@ class Crowds(WithFleet):
             hub.apply(*(workload(f"w{round}-{n}", 1, **large) for n in range(20)))
         hub.apply(config("one", {"reserved": {"cpu": 2}}, nodeNames=["real"]))
         agent.await_allocatable("cpu", "6")
+        self.assertEqual(swarm.count("replicas"), 0, "the nodes did not stall")
         swarm.send_signal(signal.SIGCONT)
         swarm.until("replicas", 19 * 200, seconds=90)
 

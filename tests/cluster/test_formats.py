@@ -33,7 +33,7 @@ class Format1(WithFleet):
             (self.folder / name).read_bytes() for name in ("key", "certificate")
         )
 
-    def test_a_hubs_database_and_backup_open_whole(self):
+    def test_a_hubs_database_and_backup_are_read_completely(self):
         with contextlib.closing(
             sqlite3.connect(write(self.folder / "kept/hub.db", ""))
         ) as database:
@@ -62,7 +62,7 @@ class Format1(WithFleet):
             self.assertEqual(hub.items("rebalancepolicies").keys(), {"nightly"})
             self.assertEqual(hub.items("quotasources").keys(), {"billing"})
 
-    def test_a_nodes_bundle_and_membership_open_whole(self):
+    def test_a_nodes_bundle_and_membership_are_read_completely(self):
         state = shutil.copytree(FORMAT_1 / "node", self.folder / "n1/state")
         membership = json.loads((state / "membership.json").read_text())
         certificate = self.certificate.decode()

@@ -20,7 +20,7 @@ class Joining(WithFleet):
         super().setUp()
         self.hub = self.start_hub()
 
-    def test_a_node_joins_reports_and_falls_silent(self):
+    def test_a_node_joins_reports_and_is_not_ready_without_heartbeats(self):
         agent = self.join(self.hub, "n1", "--node-labels", "zone=a", "--reserved", "cpu=1")
         node = self.hub.items("nodes")["n1"]
         self.assertEqual((node["labels"], node["allocatable"]["cpu"]), ({"zone": "a"}, "7"))
@@ -82,7 +82,7 @@ class Joining(WithFleet):
         self.assert_refused(result, 1, "is a joined node's")
         self.assertEqual(self.hub.items("nodes")["n1"]["allocatable"]["cpu"], "7")
 
-    def test_a_node_speaks_only_for_itself_and_cannot_relabel_itself(self):
+    def test_a_node_cannot_report_as_another_or_relabel_itself(self):
         self.join(self.hub, "n2")
         agent = self.join(self.hub, "n1", "--node-labels", "size=small")
         agent.stop()
@@ -114,7 +114,7 @@ class Joining(WithFleet):
         self.assertEqual(forger.try_apply(workload("web", 1)).code, 1)
         self.assertEqual(self.hub.items("workloads"), {})
 
-    def test_a_deleted_node_is_shut_out_even_if_it_was_away(self):
+    def test_a_deleted_node_is_refused_even_if_it_was_offline(self):
         here, away = self.join(self.hub, "n1"), self.join(self.hub, "n2")
         self.hub.apply(workload("web", 2), config("all", {"reserved": {"cpu": 1}}))
         self.hub.settled("web")
@@ -129,7 +129,7 @@ class Joining(WithFleet):
         self.assertEqual(self.try_join(here, self.hub.address, self.hub.token()).code, 0)
         self.hub.until("workload", "web", lambda web: web["ready"] == 2)
 
-    def test_leaving_drops_what_the_hub_gave(self):
+    def test_leaving_drops_the_hubs_settings_and_replicas(self):
         agent = self.join(self.hub, "n1")
         self.hub.apply(workload("web", 2), config("all", {"reserved": {"cpu": 1}}))
         agent.await_allocatable("cpu", "7")
@@ -137,7 +137,7 @@ class Joining(WithFleet):
         agent.await_allocatable("cpu", "8")
         self.assertEqual(agent.status()["workloads"], [])
 
-    def test_a_handshake_spends_nothing_on_session_tickets(self):
+    def test_the_hub_issues_no_tls_session_tickets(self):
         tls = ssl.create_default_context(
             cadata=json.loads(self.hub.context.read_text())["authority"]
         )

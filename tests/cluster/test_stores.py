@@ -27,7 +27,7 @@ class OneHub(WithFleet):
         with ThreadPoolExecutor(4) as pool:
             pool.map(keep_applying, "abcd")
             eventually(lambda: len(acknowledged) > 20)
-            hub.stop(signal.SIGKILL)
+            hub.crash()
         self.assertLessEqual(set(acknowledged), hub.start().items("workloads").keys())
 
     def test_a_node_follows_a_hub_that_was_restored(self):
@@ -60,12 +60,12 @@ class OneHub(WithFleet):
 
 
 class SharedState(WithFleet):
-    def test_both_stores_pass_one_suite(self):
+    def test_sqlite_and_etcd_pass_the_same_store_tests(self):
         with Etcd(self.folder, 1) as etcd:
             result = run(BIN / "store_tests", *etcd.urls)
         self.assertEqual(result.code, 0, result.out)
 
-    def test_a_rollout_outlasts_the_leading_hub_and_the_leading_member(self):
+    def test_a_rollout_survives_killing_the_hub_leader_and_the_etcd_leader(self):
         etcd = self.enterContext(Etcd(self.folder, 3))
         first, second = (self.start_hub(*etcd.flags, name=name) for name in ("first", "second"))
         self.assertTrue(first.leads() and second.stands_by())
@@ -77,7 +77,8 @@ class SharedState(WithFleet):
         admin.apply(config("all", {"reserved": {"cpu": 1}}, rollout={"soak": "6s"}))
         admin.until("config", "all", lambda one: one["updated"] == 1)
         member.kill()
-        first.stop(signal.SIGKILL)
+        first.crash()
+        self.assertEqual(member.wait(60), -signal.SIGKILL)
         self.assertEqual([one.status()["allocatable"]["cpu"] for one in agents].count("7"), 1)
 
         admin.until("config", "all", lambda one: (one["state"], one["updated"]) == ("Complete", 4))
@@ -85,7 +86,7 @@ class SharedState(WithFleet):
         self.assertEqual(decisions(admin.settled("web")), placed)
         self.assertTrue(first.start().stands_by())
 
-    def test_a_hub_that_was_held_up_yields_to_its_successor(self):
+    def test_a_paused_leader_redirects_to_the_new_leader(self):
         etcd = self.enterContext(Etcd(self.folder, 1))
         first, second = (self.start_hub(*etcd.flags, name=name) for name in ("first", "second"))
         first.process.send_signal(signal.SIGSTOP)

@@ -31,7 +31,7 @@ class Tenants(WithFleet):
             sum(amount(one.status()["requested"]["cpu"]) for one in self.agents), 5.001
         )
 
-    def test_a_percentage_follows_the_fleet(self):
+    def test_a_percentage_quota_grows_with_the_fleet(self):
         self.hub.apply(tenant("shop", cpu="25%"), workload("web", 6, tenant="shop"))
         web = self.hub.settled("web")
         self.assertEqual(web["pending"], 2)
@@ -86,21 +86,21 @@ class Tenants(WithFleet):
         self.hub.do("context", "revoke", *self.hub.items("contexts"))
         self.assert_refused(shop.allot("get", "workloads"), 1, "revoked")
 
-    def test_a_source_with_an_unknown_certificate_is_not_believed(self):
+    def test_a_source_with_an_unknown_certificate_is_refused(self):
         self.hub.apply({"kind": "QuotaSource", "name": "q", "url": f"https://{self.hub.address}/"})
         self.hub.until("quotasource", "q", lambda one: "certificate" in one["message"])
 
-    def test_quotas_follow_a_source_and_outlast_its_faults(self):
+    def test_quotas_follow_a_source_and_are_kept_while_it_fails(self):
         state = {
             "reply": lambda: (200, '{"shop": {"hard": {"cpu": 2, "mem": 2048}}}', ("ETag", '"a"'))
         }
-        heard = []
+        request_headers = []
 
         def answer(request):
-            heard.append(dict(request.headers))
+            request_headers.append(dict(request.headers))
             return state["reply"]()
 
-        def answers(reply, words):
+        def assert_quota_kept(reply, words):
             state["reply"] = reply
             source = self.hub.until("quotasource", "billing", lambda one: words in one["message"])
             self.assertEqual(
@@ -117,15 +117,15 @@ class Tenants(WithFleet):
             self.hub.until("workload", "web", lambda web: web["ready"] == 2)
             half_good = '{"shop": {"hard": {"cpu": 9}}, "bank": {"hard": {"cpu": "lots"}}}'
             since = {
-                answers(lambda: (503, ""), "503"),
-                answers(lambda: (200, '{"shop": {"hard": {"cpu": 9'), "not one whole"),
-                answers(lambda: (200, half_good), "lots"),
-                answers(lambda: (200, "[" + " " * (9 << 20) + "]"), "limit"),
-                answers(lambda: time.sleep(15) or (200, "{}"), "Timeout"),
+                assert_quota_kept(lambda: (503, ""), "503"),
+                assert_quota_kept(lambda: (200, '{"shop": {"hard": {"cpu": 9'), "not one whole"),
+                assert_quota_kept(lambda: (200, half_good), "lots"),
+                assert_quota_kept(lambda: (200, "[" + " " * (9 << 20) + "]"), "limit"),
+                assert_quota_kept(lambda: time.sleep(15) or (200, "{}"), "Timeout"),
             }
             self.assertEqual(len(since - {""}), 1)
-            self.assertEqual(heard[-1]["Authorization"], "Bearer s3cret")
-            self.assertEqual(heard[-1]["If-None-Match"], '"a"')
+            self.assertEqual(request_headers[-1]["Authorization"], "Bearer s3cret")
+            self.assertEqual(request_headers[-1]["If-None-Match"], '"a"')
             state["reply"] = lambda: (304, "")
             self.hub.until("quotasource", "billing", lambda one: one["state"] == "Current")
             state["reply"] = lambda: (200, json.dumps([{"name": "bank", "hard": {"cpu": 1}}]))
@@ -133,14 +133,14 @@ class Tenants(WithFleet):
 
             # An unchanged reply counts again once its tenant has been deleted.
             fresh = 200, '{"bank": {"hard": {"cpu": 3}}}', ("ETag", '"b"')
-            state["reply"] = lambda: (304, "") if "If-None-Match" in heard[-1] else fresh
+            state["reply"] = lambda: (304, "") if "If-None-Match" in request_headers[-1] else fresh
             self.hub.until("tenant", "bank", lambda bank: bank["hard"] == {"cpu": "3"})
             self.hub.do("delete", "tenant", "bank")
             self.hub.apply(tenant("bank"))
             self.hub.until("tenant", "bank", lambda bank: bank["hard"] == {"cpu": "3"})
             self.assertIn("follows the QuotaSource", self.hub.apply(tenant("bank", cpu=9)))
-        since = answers(None, "onnect")
+        since = assert_quota_kept(None, "onnect")
         time.sleep(1.5)
         self.hub.stop()
         self.hub.start()
-        self.assertEqual(answers(None, "onnect"), since)
+        self.assertEqual(assert_quota_kept(None, "onnect"), since)

@@ -1,6 +1,5 @@
 import contextlib
 import json
-import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +12,7 @@ def received(agents):
     return [agent.status()["bundle"]["received"] for agent in agents]
 
 
-def booked(agent, name):
+def replicas_and_cpu(agent, name):
     """The replicas of a workload on a node, and the cpu that they request together."""
     found = [one for one in agent.status()["workloads"] if one["name"] == name]
     return (found[0]["replicas"], found[0]["requests"]["cpu"]) if found else None
@@ -35,7 +34,9 @@ class Workloads(WithFleet):
         before = received(self.agents)
         self.hub.apply(workload("web", 6, distribution=by, requests={"cpu": "500m"}))
         web = self.hub.settled("web")
-        self.assertEqual([booked(one, "web") for one in self.agents], [(4, "2"), (2, "1"), None])
+        self.assertEqual(
+            [replicas_and_cpu(one, "web") for one in self.agents], [(4, "2"), (2, "1"), None]
+        )
         for one in web["decisions"]:
             self.assertEqual(
                 (one["running"]["generation"], one["running"]["hash"]), (2, web["hash"])
@@ -43,7 +44,7 @@ class Workloads(WithFleet):
 
         # Neither a status report, a reconnection nor a crash of the hub is a change.
         self.agents[0].allot("set", "--allocatable", "cpu=7")
-        self.hub.stop(signal.SIGKILL)
+        self.hub.crash()
         self.hub.start().settled("web")
         time.sleep(1)
         self.assertEqual(received(self.agents), [before[0] + 1, before[1] + 1, before[2]])
@@ -59,28 +60,30 @@ class Workloads(WithFleet):
         before, seen = received(self.agents), set()
         with ThreadPoolExecutor(4) as pool:
             edits = [pool.submit(edit, n) for n in range(1, 31)]
-            for upset in self.agents[2], self.hub, None:
-                until = 10 if upset is self.agents[2] else 20 if upset else 30
+            for victim in self.agents[2], self.hub, None:
+                until = 10 if victim is self.agents[2] else 20 if victim else 30
                 while sum(one.done() for one in edits) < until:
-                    seen |= {booked(one, "web") for one in self.agents}
+                    seen |= {replicas_and_cpu(one, "web") for one in self.agents}
                     time.sleep(0.005)
-                if upset:
-                    upset.stop(signal.SIGKILL)
-                    upset.start()
+                if victim:
+                    victim.crash()
+                    victim.start()
         web = self.hub.settled("web")
-        seen |= {booked(one, "web") for one in self.agents}
+        seen |= {replicas_and_cpu(one, "web") for one in self.agents}
         for count, cpu in seen - {None}:
             self.assertEqual(cpu, f"{count * count}m")
         for old, new in list(zip(before, received(self.agents)))[:2]:
             self.assertTrue(1 <= new - old <= web["generation"], (old, new, web))
-        self.assertEqual({booked(one, "web")[0] for one in self.agents}, {web["spec"]["replicas"]})
+        self.assertEqual(
+            {replicas_and_cpu(one, "web")[0] for one in self.agents}, {web["spec"]["replicas"]}
+        )
 
-    def test_overrides_travel_with_the_count(self):
+    def test_a_groups_overrides_apply_to_its_replicas(self):
         overrides = {"us": {"requests": {"cpu": 3}}}
         self.hub.apply(workload("web", 3, distribution={"by": "cluster"}, overrides=overrides))
         self.hub.settled("web")
         self.assertEqual(
-            [booked(one, "web") for one in self.agents], [(1, "1"), (1, "3"), (1, "1")]
+            [replicas_and_cpu(one, "web") for one in self.agents], [(1, "1"), (1, "3"), (1, "1")]
         )
 
     def test_what_does_not_fit_waits_and_higher_priority_goes_first(self):
@@ -102,10 +105,10 @@ class Workloads(WithFleet):
         self.hub.apply(workload("web", 9))
         self.hub.settled("web")
         self.agents[0].allot("set", "--allocatable", "cpu=1")
-        eventually(lambda: booked(self.agents[0], "web") == (1, "1"))
+        eventually(lambda: replicas_and_cpu(self.agents[0], "web") == (1, "1"))
         self.assertEqual(decisions(self.hub.settled("web")), {"n1": 1, "n2": 4, "n3": 4})
         self.hub.do("drain", "n2")
-        self.assertIsNone(booked(self.agents[1], "web"))
+        self.assertIsNone(replicas_and_cpu(self.agents[1], "web"))
         self.assertEqual(decisions(self.hub.settled("web")), {"n1": 1, "n3": 8})
         self.hub.do("uncordon", "n2")
         self.assertEqual(decisions(self.hub.settled("web")), {"n1": 1, "n3": 8})
@@ -113,7 +116,7 @@ class Workloads(WithFleet):
         self.assertEqual([(one["from"], one["to"]) for one in moves], [("n3", "n2")] * 4)
         self.assertEqual(decisions(self.hub.settled("web")), {"n1": 1, "n3": 8})
         self.hub.do("rebalance", "--wait")
-        self.assertEqual([booked(one, "web")[0] for one in self.agents], [1, 4, 4])
+        self.assertEqual([replicas_and_cpu(one, "web")[0] for one in self.agents], [1, 4, 4])
         self.assertEqual(
             self.hub.do("rebalance"),
             "No move that the policy allows would help. It passes over workloads that are moving or\n"
@@ -126,11 +129,11 @@ class Workloads(WithFleet):
         self.hub.stop()
         self.hub.command += ["--lost-after", "5s"]
         self.hub.start().settled("web")
-        self.agents[0].stop(signal.SIGKILL)
+        self.agents[0].crash()
         self.hub.until("node", "n1", lambda node: readiness(node) == "Lost")
         self.assertEqual(decisions(self.hub.settled("web")).keys(), {"n2", "n3"})
         self.agents[0].start()
-        eventually(lambda: booked(self.agents[0], "web") is None)
+        eventually(lambda: replicas_and_cpu(self.agents[0], "web") is None)
 
     def test_a_cordoned_node_gets_nothing_new(self):
         self.hub.do("cordon", "n1")
@@ -149,7 +152,7 @@ class Workloads(WithFleet):
             self.assertEqual(next(counts), 1)
             self.hub.do("scale", "web", "--replicas", 5)
             self.assertEqual(next(count for count in counts if count != 1), 5)
-            self.hub.stop(signal.SIGKILL)
+            self.hub.crash()
             self.hub.start().do("scale", "web", "--replicas", 2)
             self.assertEqual(next(count for count in counts if count != 5), 2)
 

@@ -1,4 +1,3 @@
-#include "agent/config/capacity_settings.h"
 #include "agent/config/keys.h"
 #include "agent/config/settings_file.h"
 #include "agent/workloads/requests.h"
@@ -69,10 +68,10 @@ void values(const std::string& text) {
   }
   check_round_trip(text, parse_resources, format_resources);
   check_round_trip(text, parse_cpu_set, format_cpu_set);
-  for (const auto parse :
-       {parse_resource_name, parse_signal_name, parse_unit_cgroup, parse_workload_slice,
-        parse_node_name, parse_label_name, parse_label_value, parse_path, parse_file_or_url,
-        parse_address, parse_user_name, parse_resource_prefix}) {
+  for (const auto parse : {parse_resource_name, parse_signal_name, api::parse_unit_cgroup,
+                           api::parse_workload_slice, api::parse_node_name, api::parse_label_name,
+                           api::parse_label_value, api::parse_path, api::parse_file_or_url,
+                           api::parse_address, api::parse_user_name, api::parse_resource_prefix}) {
     check_round_trip(text, parse);
   }
   check_round_trip(text, [](const std::string& one) { return JoinToken::parse(one).text(); });
@@ -113,7 +112,7 @@ void kubeconfig(const std::string& text) {
 }
 
 void outer_figure(const std::string& text) {
-  check_round_trip(text, parse_allocatable_file,
+  check_round_trip(text, api::parse_allocatable_file,
                    [](const Resources& one) { return format_resources(one); });
   unless_refused([&] { return api::parse_mesos_resources(text); });
   api::parse_mesos_state(text);
@@ -149,8 +148,8 @@ void unit_file(const std::string& text) {
     if (limit) format_limit(*property, *limit);
   }
   as_file(systemd::transient_unit_file(".", "allot-run-a.service"), text);
-  if (const auto booking = agent::read_requests(".", "allot-run-a.service"))
-    agent::describe_requests(*booking);
+  if (const auto requests = agent::read_requests(".", "allot-run-a.service"))
+    agent::describe_requests(*requests);
 }
 
 }  // namespace allot::fuzz

@@ -63,6 +63,10 @@ class Agent:
             self.process.send_signal(how)
             return self.process.wait(60)
 
+    def crash(self):
+        """Kills the process, and checks that it was still running until then."""
+        assert self.stop(signal.SIGKILL) == -signal.SIGKILL, self.log.read_text()
+
     def allot(self, command, *words):
         return allot(command, "--run-dir", self.run_dir, *words)
 

@@ -5,7 +5,7 @@ import grpc
 from examples.outer_agent import load_messages
 
 agent_api, hub_api, bundle_api = load_messages("agent", "hub", "bundle")
-# Or channels to one address would share a connection.
+# Without this option, channels to the same address share one connection.
 OWN_CONNECTION = "grpc.use_local_subchannel_pool", 1
 
 

@@ -6,14 +6,14 @@
 
 namespace allot {
 
-// Random inputs for a property. The same seed gives the same ones.
+// A source of random test inputs. The same seed gives the same sequence.
 class Dice {
  public:
   explicit Dice(int seed) : engine_(seed) {}
 
   int below(int count) { return static_cast<int>(engine_() % count); }
   bool flip() { return below(2) == 0; }
-  // Small and large amounts are about as likely.
+  // An amount from zero to `most`, skewed so that small amounts are common too.
   Amount up_to(Amount most) {
     return Amount{static_cast<std::int64_t>(engine_() % (most.count() + 1)) >>
                   (flip() ? 0 : below(12))};

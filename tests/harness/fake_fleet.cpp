@@ -11,7 +11,7 @@ std::vector<Document> documents_of(const std::string& text) {
 agent::SimulatedNode& FakeFleet::join(const std::string& name, Amount cpu,
                                       const api::Labels& labels) {
   hub->registry.join(name, "key of " + name, labels, now);
-  hub->rollouts.welcome(name);
+  hub->rollouts.initialize_node(name);
   links.try_emplace(name, cpu);
   advance(std::chrono::seconds{2});
   return node(name);
@@ -43,26 +43,27 @@ void FakeFleet::exchange(const std::string& name, Link& link) {
   }
   for (; !link.is_slow && !link.down.empty(); link.down.pop_front())
     link.node.receive(link.down[0]);
-  const bool has_news = link.node.reconcile(now.steady);
+  const bool has_changed = link.node.reconcile(now.steady);
   if (link.is_cut) return;
   const bool is_first = !std::exchange(link.is_open, true);
-  link.up.emplace_back(has_news || is_first ? link.node.report() : api::NodeReport{}, is_first);
+  link.up.emplace_back(has_changed || is_first ? link.node.report() : api::NodeReport{}, is_first);
   for (; !link.is_slow && !link.up.empty(); link.up.pop_front()) {
-    hub->registry.hear(name, std::move(link.up[0].first), link.up[0].second, now);
+    hub->registry.record_report(name, std::move(link.up[0].first), link.up[0].second, now);
   }
 }
 
 void FakeFleet::tick(Duration length, Write write) {
   now = {now.steady + length, now.wall + length};
   for (auto& [name, link] : links) exchange(name, link);
-  for (const std::string& name : hub->registry.review_silence(now)) links.at(name).is_open = false;
+  for (const std::string& name : hub->registry.check_heartbeats(now))
+    links.at(name).is_open = false;
   const Decisions decided = hub->step(now);
   if (write == Write::kLost) return restart_hub();
   for (const auto& [key, value] : decided.writes) {
     store.erase(key);
     if (value) store[key] = *value;
   }
-  if (write == Write::kStoredUnheard) return restart_hub();
+  if (write == Write::kStoredUnsent) return restart_hub();
   for (const auto& [name, bundle] : decided.bundles) links.at(name).down.push_back(bundle);
   on_step(decided);
 }

@@ -10,7 +10,7 @@ namespace allot::cluster {
 
 using Counts = std::map<std::string, Count>;
 
-// A hub's own decisions and some fake nodes, on a fake clock, store and network.
+// A real Fleet and some simulated nodes, on a fake clock, store and network.
 class FakeFleet {
  public:
   // A node, and its stream to the hub.
@@ -24,7 +24,9 @@ class FakeFleet {
     std::deque<api::Bundle> down{};
     std::deque<std::pair<api::NodeReport, bool>> up{};  // and whether it is a stream's first
   };
-  enum class Write { kStored, kLost, kStoredUnheard };
+  // What becomes of a step's write: it succeeds, the hub dies before it, or the hub dies after it
+  // but before sending any bundle.
+  enum class Write { kStored, kLost, kStoredUnsent };
 
   FakeFleet() { restart_hub(); }
 
@@ -34,24 +36,25 @@ class FakeFleet {
   void edit_node(const std::string& action, const std::string& name,
                  const api::Labels& labels = {});
 
-  // The nodes have their turn, then the hub. Unless the write is stored and heard of, it restarts.
+  // Advances the clock, lets the nodes exchange messages with the hub, and runs one step. The hub
+  // restarts unless `write` is kStored.
   void tick(Duration length, Write write = Write::kStored);
   void advance(Duration time);
   // Long enough for any start, move or roll of a few replicas.
-  void settle() { advance(std::chrono::seconds{60}); }
+  void converge() { advance(std::chrono::seconds{60}); }
   void restart_hub();
 
   agent::SimulatedNode& node(const std::string& name) { return links.at(name).node; }
   api::WorkloadStatus status(const std::string& workload) const;
   Counts decisions(const std::string& workload) const;
-  // As the nodes themselves have it.
+  // The number of ready replicas according to the nodes themselves, not the hub.
   Count serving(const std::string& workload) const;
 
   Moment now{Instant{std::chrono::hours{1}}, from_seconds(1'800'000'000)};
   Records store;
   std::optional<Fleet> hub;
   std::map<std::string, Link> links;
-  // Runs after each step that was stored and heard of.
+  // Runs after each step that was stored and whose bundles were sent.
   std::function<void(const Decisions&)> on_step = [](const Decisions&) {};
 
  private:

@@ -89,6 +89,10 @@ class Hub(Client):
             self.process.send_signal(how)
             return self.process.wait(60)
 
+    def crash(self):
+        """Kills the process, and checks that it was still running until then."""
+        assert self.stop(signal.SIGKILL) == -signal.SIGKILL, self.log.read_text()
+
     def token(self, *flags):
         return self.do("token", "create", *flags).strip()
 

@@ -35,10 +35,10 @@ def allot(*words, **options):
     return run(BIN / "allot", *words, **options)
 
 
-def eventually(look, seconds=60, every=0.1):
-    """Returns the first true result of `look`. The limit is patience, not a speed target."""
+def eventually(probe, seconds=60, every=0.1):
+    """Polls `probe` and returns its first true result. The timeout is not a speed target."""
     deadline = time.monotonic() + seconds
-    while not (result := look()):
+    while not (result := probe()):
         if time.monotonic() > deadline:
             raise AssertionError(f"still {result!r} after {seconds} s")
         time.sleep(every)
@@ -46,9 +46,9 @@ def eventually(look, seconds=60, every=0.1):
 
 
 def free_port():
-    """A port that is not given out again for a minute, yet that a server may bind.
+    """A free port that the kernel will not hand out again for a minute.
 
-    A connection that it closed first holds it in TIME_WAIT, which SO_REUSEADDR passes.
+    A closed connection keeps the port in TIME_WAIT. A server with SO_REUSEADDR can still bind it.
     """
     with socket.create_server(("127.0.0.1", 0)) as probe:
         with socket.create_connection(probe.getsockname()):

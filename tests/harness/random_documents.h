@@ -8,7 +8,8 @@
 
 namespace allot::cluster {
 
-// Over the zones z0 to z2, or over the nodes n0 to n2 and any others.
+// A random `distribution`, in YAML. Its groups are the zones z0 to z2, or else nodes, of which only
+// n0 to n2 get weights.
 inline std::string any_distribution(Dice& dice) {
   constexpr auto kPolicies =
       std::to_array({"even", "weighted", "proportional", "packed", "single", "replicate"});
@@ -34,7 +35,7 @@ inline std::string any_distribution(Dice& dice) {
   return text + "}";
 }
 
-// Every key of a Workload but its name, replicas and distribution.
+// Random requests and priority for a Workload, in YAML, sometimes with overrides or a nodeSelector.
 inline std::string any_template(Dice& dice) {
   std::string text = fmt::format("requests: {{cpu: {}m, memory: 1Gi}}\n", 250 << dice.below(4));
   text += fmt::format("priority: {}\n", -dice.below(3));

@@ -9,7 +9,7 @@ import unittest
 
 from tests.harness.processes import BIN, TOP
 
-# These race the kernel, so they wait until the host's tests have ended.
+# In these, allot must act before the OOM killer, so they run after the host's tests have ended.
 ALONE = [f"tests.vm.test_{name}" for name in ("crashes", "eviction", "shrinking")]
 
 

@@ -17,7 +17,7 @@ class Swarm:
             subprocess.Popen([*command, *map(str, part)], stdout=subprocess.PIPE)
             for part in [(0, count // 2, *words), (count // 2, count - count // 2)]
         ]
-        self.tallies = {}
+        self.counts = {}
         self.readers = [threading.Thread(target=self.follow, args=[one]) for one in self.processes]
         for reader in self.readers:
             reader.start()
@@ -25,15 +25,15 @@ class Swarm:
     def follow(self, process):
         with process.stdout:
             for line in process.stdout:
-                self.tallies[process.pid] = json.loads(line)
+                self.counts[process.pid] = json.loads(line)
 
     def count(self, name):
-        """Of "connected", "configured" or "replicas"."""
+        """The total of one counter: "connected", "configured" or "replicas"."""
         assert all(one.poll() is None for one in self.processes), "the swarm has failed"
-        return sum(tally[name] for tally in list(self.tallies.values()))
+        return sum(counts[name] for counts in list(self.counts.values()))
 
     def until(self, name, count, seconds=600):
-        """The monotonic time at which it came to a count."""
+        """Waits until a counter equals `count`, and returns the monotonic time."""
         eventually(lambda: self.count(name) == count, seconds, 0.01)
         return time.monotonic()
 

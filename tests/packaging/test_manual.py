@@ -35,7 +35,7 @@ class Manual(unittest.TestCase):
             for flag in (word.split("=")[0] for word in words if word.startswith("--")):
                 self.assertRegex(shown, rf"{flag}\s", f"{program} {rest}")
 
-    def test_its_links_lead_somewhere(self):
+    def test_its_links_point_to_existing_pages_and_headings(self):
         for page in PAGES:
             for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
                 target = page.parent / path if path else page

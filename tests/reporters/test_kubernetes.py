@@ -32,7 +32,7 @@ class RealServer(WithFolder):
     def await_shown(self, resource, quantity):
         eventually(lambda: self.cluster.allocatable(self.name).get(resource) == quantity)
 
-    def test_its_own_node_appears_follows_and_comes_back(self):
+    def test_its_own_node_is_created_updated_and_recreated(self):
         agent = self.reporting("--kube-own-node", "--node-labels", "zone=a")
         agent.await_condition("KubernetesReported", "")
         node = self.cluster.node(self.name)
@@ -58,7 +58,7 @@ class RealServer(WithFolder):
         self.assertEqual(condition(status, "Ready")["reason"], "AgentStopped")
         self.assertEqual(status["allocatable"]["allot.local/idle-memory"], "0")
 
-    def test_turning_it_off_takes_the_offer_back(self):
+    def test_turning_the_reporter_off_zeroes_idle_memory(self):
         kubeconfig = write(
             self.folder / "kubeconfig", self.cluster.kubeconfig({"token": "own-s3cret"})
         )
@@ -103,7 +103,7 @@ class RealServer(WithFolder):
         )
         self.await_shown("example.com/millicpu", "7820")
 
-    def test_the_scheduler_respects_the_figure(self):
+    def test_the_scheduler_respects_allocatable(self):
         agent = self.reporting("--kube-own-node", "--allocatable", "memory=1Gi")
         self.cluster.start_scheduler()
         self.addCleanup(self.cluster.stop, "kube-scheduler")
@@ -181,12 +181,12 @@ class FaultyServer(WithFolder):
         self.assertGreater(times[2] - times[1], 1)
         self.assertNotIn("s3cret", agent.log.read_text())
 
-    def test_a_server_that_hangs_holds_nothing_up(self):
+    def test_a_hanging_server_does_not_block_the_agent(self):
         asked, released = threading.Event(), threading.Event()
         self.addCleanup(released.set)
         with serving(lambda _: (asked.set(), released.wait()) and (500, "")) as address:
             agent = self.agent("--kubeconfig", self.kubeconfig(f"server: 'http://{address}'"))
-            asked.wait(60)
+            self.assertTrue(asked.wait(60))
             self.assertEqual(agent.allot("set", "--allocatable", "cpu=1").code, 0)
             self.assertEqual(
                 condition(agent.status(), "KubernetesReported")["reason"], "NotTriedYet"

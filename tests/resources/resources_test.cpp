@@ -77,7 +77,7 @@ TEST(Allocation, APresetFillsOnlyWhatIsNotSet) {
   EXPECT_EQ(allocatable(policy, "cpu=10,memory=4Gi,pid=5000"), "cpu=9800m,memory=2972Mi,pid=4000");
 }
 
-TEST(Allocation, AnExplicitFigureIsReportedAsGivenWithItsLimitAbove) {
+TEST(Allocation, ExplicitAllocatableIsReportedAsGivenWithItsLimitAbove) {
   Policy policy;
   policy.allocatable = given("memory=50Gi,example.com/gpu=2");
   EXPECT_EQ(allocatable(policy, "memory=64Gi"), "example.com/gpu=2,memory=50Gi");
@@ -133,7 +133,7 @@ TEST(Presets, AReservationNeverFallsAsTheMachineGrows) {
   });
 }
 
-TEST(Presets, TheDefaultLeavesATinyContainerSomething) {
+TEST(Presets, TheDefaultLeavesAllocatableInATinyContainer) {
   const Allocation allocation = allocate({}, {given("cpu=50m,memory=256Mi,pid=100")});
   EXPECT_THAT(allocation.excess_settings, IsEmpty());
   EXPECT_EQ(format_resources(allocation.allocatable()), "cpu=25m,memory=92Mi,pid=50");

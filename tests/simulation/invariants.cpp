@@ -30,7 +30,7 @@ void Invariants::check_restart() {
       throw failure("the acknowledged generation {} of {} is lost", generation, name);
     }
   }
-  check_bookings(false);
+  check_requests(false);
 }
 
 void Invariants::check_bundle(const std::string& node, const api::Bundle& bundle) const {
@@ -46,29 +46,30 @@ void Invariants::check_bundle(const std::string& node, const api::Bundle& bundle
   }
 }
 
-void Invariants::check_bookings(bool may_judge) {
+void Invariants::check_requests(bool enforce) {
   const Model& model = fleet_.hub->planner.model();
-  Amount charged;
+  Amount usage;
   for (const auto& [name, id] : model.node_ids()) {
     Amount booked;
-    for (const Placement* resident : model.node(id).residents) {
-      const Holding& holding = resident->holdings.at(id);
-      const Amount planned = cpu_of(holding.planned_template, holding.planned);
-      booked += std::max(planned, cpu_of(holding.sent_template, holding.sent));
-      if (resident->spec.tenant() == "t") charged += planned;
+    for (const Placement* placement : model.node(id).placements) {
+      const Binding& binding = placement->bindings.at(id);
+      const Amount planned = cpu_of(binding.planned_template, binding.planned);
+      booked += std::max(planned, cpu_of(binding.sent_template, binding.sent));
+      if (placement->spec.tenant() == "t") usage += planned;
     }
     const Amount room =
         amount_of(model.node(id).allocatable, kCpu) - amount_of(model.node(id).local, kCpu);
-    if (booked > std::max(std::exchange(booked_[name], booked), room) && may_judge) {
+    if (booked > std::max(std::exchange(booked_[name], booked), room) && enforce) {
       throw failure("a new placement overbooks {}: {}m of {}m", name, booked.count(), room.count());
     }
   }
   const Tenant& tenant = fleet_.hub->planner.tenants().at("t");
   const Amount hard = tenant.hard(model).at(kCpu);
-  // Replicas that still run by a dearer template are charged too, and leave their room to the rest.
-  const Amount before = std::exchange(charged_, std::max(charged, amount_of(tenant.used(), kCpu)));
-  if (charged > std::max(before, hard) && may_judge) {
-    throw failure("a new placement exceeds the quota: {}m of {}m", charged.count(), hard.count());
+  // Replicas of an older, larger template count as usage too, and new replicas may take over that
+  // quota.
+  const Amount before = std::exchange(usage_, std::max(usage, amount_of(tenant.used(), kCpu)));
+  if (usage > std::max(before, hard) && enforce) {
+    throw failure("a new placement exceeds the quota: {}m of {}m", usage.count(), hard.count());
   }
 }
 
@@ -77,10 +78,10 @@ void Invariants::check_step(const Decisions& step) {
     acknowledged_[name] = placement.spec.generation();
   }
   for (const auto& [node, bundle] : step.bundles) check_bundle(node, bundle);
-  check_bookings(true);
+  check_requests(true);
 }
 
-void Invariants::check_rest() const {
+void Invariants::check_converged() const {
   for (const api::ConfigStatus& config : fleet_.hub->rollouts.statuses()) {
     if (config.state() != "Complete" && config.state() != "Halted") {
       throw failure("a config is not at rest: {}", api::to_sparse_json(config));
@@ -88,7 +89,7 @@ void Invariants::check_rest() const {
   }
   for (const auto& [name, placement] : fleet_.hub->planner.model().workloads) {
     const api::WorkloadStatus status = fleet_.status(name);
-    // One that is halted waits for its owner.
+    // A halted workload stays as it is until someone edits it.
     if (status.state() == "Halted" && status.pending() > 0) continue;
     const Count placed = status.replicas() - status.pending();
     if (status.state() != (status.pending() > 0 ? "Pending" : "Complete") ||

@@ -1,5 +1,5 @@
-// Runs a hub's and its nodes' decisions through seeded faults and edits, and checks invariants.
-// Usage: simulation FIRST-SEED COUNT. With a count of 1 it tells the story.
+// Runs a hub's and its nodes' logic through seeded faults and edits, and checks invariants.
+// Usage: simulation FIRST-SEED COUNT. With a count of 1 it prints every event.
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -19,60 +19,62 @@ using Write = FakeFleet::Write;
 
 constexpr Duration kTick = 5s;
 constexpr int kFaultyTicks = 100;
-// Longer than a node is shunned or a replica held back, twice over.
-constexpr int kTicksToRest = 150;
-constexpr int kTicksAtRest = 70;
+// More than twice the longest backoff of a node or a replica.
+constexpr int kTicksToConverge = 150;
+constexpr int kConvergedTicks = 70;
 
 class Simulation {
  public:
-  Simulation(int seed, bool tells) : dice_(seed), tells_(tells) {}
+  Simulation(int seed, bool verbose) : dice_(seed), verbose_(verbose) {}
 
   void run() {
     for (int next = 2 + dice_.below(4); next >= 0; --next) {
       const Amount cpu = any_cpu();
       fleet_.join(fmt::format("n{}", next), cpu, any_zone());
-      tell(fmt::format("n{} joins with {}m", next, cpu.count()));
+      print_event(fmt::format("n{} joins with {}m", next, cpu.count()));
     }
     set_quota();
     fleet_.tick(kTick);
     fleet_.on_step = [&](const Decisions& step) {
-      tell_bundles(step);
+      print_bundles(step);
       invariants_.check_step(step);
     };
     for (int tick = 0; tick < kFaultyTicks; ++tick) {
-      while (dice_.below(5) < 2) dice_.flip() ? edit() : upset_node();
+      while (dice_.below(5) < 2) dice_.flip() ? edit() : inject_node_fault();
       tick_with_faults();
     }
-    come_to_rest();
+    check_convergence();
   }
 
  private:
-  void tell(std::string_view event) const {
-    if (tells_) fmt::print("{}s {}\n", fleet_.now.steady.time_since_epoch() / 1s, event);
+  void print_event(std::string_view event) const {
+    if (verbose_) fmt::print("{}s {}\n", fleet_.now.steady.time_since_epoch() / 1s, event);
   }
-  void tell_bundles(const Decisions& step) const {
-    if (!tells_) return;
+  void print_bundles(const Decisions& step) const {
+    if (!verbose_) return;
     for (const auto& [node, bundle] : step.bundles) {
       std::string entries;
       for (const auto& one : bundle.entries()) {
         entries += fmt::format(" {}/{}: {} of {};", one.replica().workload(), one.generation(),
                                one.count(), one.replica().requests().at(kCpu));
       }
-      tell(fmt::format("  to {}:{}", node, entries));
+      print_event(fmt::format("  to {}:{}", node, entries));
     }
   }
 
-  void tell_holdings() {
-    if (!tells_) return;
+  void print_bindings() {
+    if (!verbose_) return;
     const Model& model = fleet_.hub->planner.model();
     for (const auto& [name, id] : model.node_ids()) {
       std::map<std::string, int> services;
       for (const auto& [unit, one] : fleet_.node(name).services()) {
         ++services[fmt::format("{} of {}m", one.workload, one.cpu().count())];
       }
-      tell(fmt::format("{} offers {}m, and runs {}", name, model.node(id).offer(kCpu), services));
-      for (const Placement* resident : model.node(id).residents) {
-        tell("  " + api::to_sparse_json(stored_form(*resident, resident->holdings.at(id))));
+      print_event(
+          fmt::format("{} offers {}m, and runs {}", name, model.node(id).offer(kCpu), services));
+      for (const Placement* placement : model.node(id).placements) {
+        print_event("  " +
+                    api::to_sparse_json(stored_form(*placement, placement->bindings.at(id))));
       }
     }
   }
@@ -82,7 +84,7 @@ class Simulation {
   std::string any_node() { return fmt::format("n{}", dice_.below(fleet_.links.size())); }
 
   void apply(const std::string& documents) {
-    tell(documents);
+    print_event(documents);
     fleet_.apply(documents);
     invariants_.note_edits();
   }
@@ -105,7 +107,7 @@ class Simulation {
   void edit_config() {
     const std::string name = dice_.flip() ? "reserved" : "systemReserved";
     if (fleet_.hub->rollouts.configs().find(name) != nullptr && dice_.below(3) == 0) {
-      tell("deleting the config " + name);
+      print_event("deleting the config " + name);
       return fleet_.hub->rollouts.change({}, {name});
     }
     const char* selector = dice_.flip() ? "" : "zone: z1";
@@ -121,21 +123,21 @@ class Simulation {
     if (kind == 5) return set_quota();
     if (kind == 6) return edit_config();
     if (kind == 7) {
-      tell("rebalancing " +
-           api::to_sparse_json(fleet_.hub->rebalance("", Run::kForReal, fleet_.now)));
+      print_event("rebalancing " +
+                  api::to_sparse_json(fleet_.hub->rebalance("", Run::kForReal, fleet_.now)));
       return invariants_.check_plan();
     }
     const std::string node = any_node();
     const char* action = kActions.at(dice_.below(kActions.size()));
     const api::Labels zone = any_zone();
-    tell(fmt::format("{} {} {}", action, node, zone.at("zone")));
+    print_event(fmt::format("{} {} {}", action, node, zone.at("zone")));
     fleet_.edit_node(action, node, zone);
   }
 
-  void upset_node() {
+  void inject_node_fault() {
     const std::string name = any_node();
     FakeFleet::Link& link = fleet_.links.at(name);
-    const auto say = [&](std::string_view what) { tell(fmt::format("{} {}", name, what)); };
+    const auto say = [&](std::string_view what) { print_event(fmt::format("{} {}", name, what)); };
     switch (dice_.below(8)) {
       case 0:
         link.is_cut = !link.is_cut;
@@ -145,7 +147,7 @@ class Simulation {
         return say("is slow");
       case 2:
         link.is_open = false;
-        fleet_.hub->registry.hang_up(name, fleet_.now);
+        fleet_.hub->registry.disconnect(name, fleet_.now);
         return say("loses its stream");
       case 3:
         link.down.push_back(link.node.bundles().at(dice_.below(link.node.bundles().size())));
@@ -199,35 +201,36 @@ class Simulation {
     if (fault == 0) {
       const int minutes = dice_.below(240) - 120;
       fleet_.now.wall += 1min * minutes;
-      tell(fmt::format("the clock jumps by {} minutes", minutes));
+      print_event(fmt::format("the clock jumps by {} minutes", minutes));
     }
     const Write write = fault == 1   ? Write::kLost
-                        : fault == 2 ? Write::kStoredUnheard
+                        : fault == 2 ? Write::kStoredUnsent
                                      : Write::kStored;
+    if (fault == 3) print_event("the hub stalls for 3 minutes");
     fleet_.tick(fault == 3 ? 3min : kTick, write);
     if (write != Write::kStored) {
-      tell(write == Write::kLost ? "the hub dies before its write"
-                                 : "the hub dies after its write");
+      print_event(write == Write::kLost ? "the hub dies before its write"
+                                        : "the hub dies after its write");
       invariants_.check_restart();
     }
     for (auto& [name, link] : fleet_.links) link.is_slow = link.is_slow && dice_.below(4) > 0;
   }
 
-  void come_to_rest() {
-    tell("the faults stop");
+  void check_convergence() {
+    print_event("the faults stop");
     for (auto& [name, link] : fleet_.links) link.is_cut = link.is_slow = false;
-    for (int tick = 0; tick < kTicksToRest; ++tick) fleet_.tick(kTick);
-    tell_holdings();
-    invariants_.check_rest();
+    for (int tick = 0; tick < kTicksToConverge; ++tick) fleet_.tick(kTick);
+    print_bindings();
+    invariants_.check_converged();
     fleet_.on_step = [&](const Decisions& step) {
-      tell_bundles(step);
+      print_bundles(step);
       if (!step.bundles.empty()) throw failure("bundles are still sent");
     };
-    for (int tick = 0; tick < kTicksAtRest; ++tick) fleet_.tick(kTick);
-    tell("the hub restarts, and hears nobody at first");
+    for (int tick = 0; tick < kConvergedTicks; ++tick) fleet_.tick(kTick);
+    print_event("the hub restarts, and hears nobody at first");
     fleet_.restart_hub();
     fleet_.on_step = [&](const Decisions& step) {
-      tell_bundles(step);
+      print_bundles(step);
       for (const auto& [name, bundle] : step.bundles) {
         if (bundle.hash() != fleet_.node(name).bundles().back().hash()) {
           throw failure("a restart has changed the bundle of {}", name);
@@ -241,7 +244,7 @@ class Simulation {
   }
 
   Dice dice_;
-  bool tells_;
+  bool verbose_;
   FakeFleet fleet_;
   Invariants invariants_{fleet_};
   std::map<int, std::pair<std::string, std::string>> drafts_;  // template and distribution

@@ -24,11 +24,11 @@ using Words = std::vector<std::string>;
 constexpr std::size_t kMiB = std::size_t{1} << 20U;
 std::array<char, kMiB> block;
 
-[[noreturn]] void rest() {
+[[noreturn]] void sleep_forever() {
   while (true) ::pause();
 }
 
-char* take(std::size_t mebibytes) {
+char* allocate(std::size_t mebibytes) {
   void* memory =
       ::mmap(nullptr, mebibytes * kMiB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) std::abort();
@@ -42,21 +42,22 @@ void leak(const Words& words) {
   const int rate = std::stoi(words.at(0));
   const int most = words.size() > 1 ? std::stoi(words[1]) : 1'000'000;
   const int first = words.size() > 2 ? std::stoi(words[2]) : 1;
-  take(first);
+  allocate(first);
   auto next = Clock::now();
   for (int taken = first; taken < most; ++taken) {
-    take(1);
+    allocate(1);
     if (rate > 0) std::this_thread::sleep_until(next += std::chrono::microseconds{1s} / rate);
   }
-  rest();
+  sleep_forever();
 }
 
 void hold(const Words& words) {
-  take(std::stoul(words.at(0)));
-  rest();
+  allocate(std::stoul(words.at(0)));
+  sleep_forever();
 }
 
-void stubborn(const Words& words) {
+// MIB: holds that much memory, and ignores SIGTERM.
+void hold_ignoring_sigterm(const Words& words) {
   std::signal(SIGTERM, SIG_IGN);
   hold(words);
 }
@@ -67,21 +68,22 @@ void fork_leak(const Words& words) {
     if (::fork() == 0) hold(words);
     std::this_thread::sleep_for(40ms);
   }
-  rest();
+  sleep_forever();
 }
 
+// LOW HIGH: alternates between holding LOW and HIGH MiB.
 void cycle(const Words& words) {
-  take(std::stoul(words.at(0)));
+  allocate(std::stoul(words.at(0)));
   const std::size_t more = std::stoul(words.at(1)) - std::stoul(words.at(0));
   while (true) {
-    char* memory = take(more);
+    char* memory = allocate(more);
     std::this_thread::sleep_for(1s);
     ::munmap(memory, more * kMiB);
     std::this_thread::sleep_for(2s);
   }
 }
 
-void bomb(const Words& /*words*/) {
+void fork_bomb(const Words& /*words*/) {
   while (true) std::this_thread::sleep_for(::fork() < 0 ? 1s : 200ms);
 }
 
@@ -105,7 +107,7 @@ void reread(const Words& words) {
 
 // Holds some MiB, and keeps touching a mapped file that does not fit beside them.
 void thrash(const Words& words) {
-  take(std::stoul(words.at(0)));
+  allocate(std::stoul(words.at(0)));
   const int file = ::open(words.at(1).c_str(), O_RDONLY);
   const off_t size = ::lseek(file, 0, SEEK_END);
   void* mapped = ::mmap(nullptr, size, PROT_READ, MAP_SHARED, file, 0);
@@ -118,25 +120,27 @@ std::string scratch() {
   return folder != nullptr ? folder : ".";
 }
 
+// MIB: writes a file of that size to the scratch directory.
 void fill(const Words& words) {
   const int file = ::open((scratch() + "/filler").c_str(), O_WRONLY | O_CREAT, 0600);
   for (int left = std::stoi(words.at(0)); left > 0 && ::write(file, block.data(), kMiB) > 0;
        --left) {
     std::this_thread::sleep_for(30ms);
   }
-  rest();
+  sleep_forever();
 }
 
-void litter(const Words& words) {
+// COUNT: creates that many empty files in the scratch directory, to use up inodes.
+void create_files(const Words& words) {
   for (int left = std::stoi(words.at(0)); left > 0; --left) {
     ::mknod((scratch() + "/" + std::to_string(left)).c_str(), S_IFREG | 0600, 0);
     std::this_thread::sleep_for(1ms);
   }
-  rest();
+  sleep_forever();
 }
 
 // Prints the monotonic time at which the number in a file first reaches a level.
-void cross(const Words& words) {
+void print_crossing_time(const Words& words) {
   const int file = ::open(words.at(0).c_str(), O_RDONLY);
   std::array<char, 32> text{};
   while (::pread(file, text.data(), text.size() - 1, 0) > 0 &&
@@ -150,10 +154,13 @@ void cross(const Words& words) {
 
 int main(int count, char** arguments) {
   const std::map<std::string, void (*)(const Words&)> modes{
-      {"hold", hold},     {"stubborn", stubborn}, {"leak", leak},     {"fork-leak", fork_leak},
-      {"cycle", cycle},   {"bomb", bomb},         {"spin", spin},     {"reread", reread},
-      {"thrash", thrash}, {"fill", fill},         {"litter", litter}, {"cross", cross},
+      {"hold", hold},           {"stubborn", hold_ignoring_sigterm},
+      {"leak", leak},           {"fork-leak", fork_leak},
+      {"cycle", cycle},         {"bomb", fork_bomb},
+      {"spin", spin},           {"reread", reread},
+      {"thrash", thrash},       {"fill", fill},
+      {"litter", create_files}, {"cross", print_crossing_time},
   };
-  if (count < 2) rest();  // as a container's pause program
+  if (count < 2) sleep_forever();  // as a container's pause program
   modes.at(arguments[1])({arguments + 2, arguments + count});
 }

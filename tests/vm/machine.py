@@ -12,6 +12,7 @@ from pathlib import Path
 from tests.harness.processes import Result, eventually, free_port
 
 HERE = Path(__file__).parent
+BOOT_ID = "/proc/sys/kernel/random/boot_id"
 
 
 class Machine:
@@ -78,9 +79,11 @@ class Machine:
         self.cut_power()
 
     def cut_power(self):
+        boot_id = self.read(BOOT_ID)
         self.disconnect()
         self.monitor("system_reset")
         self.connect()
+        assert self.read(BOOT_ID) != boot_id, "the machine did not reboot"
 
     def monitor(self, command, **arguments):
         with socket.socket(socket.AF_UNIX) as channel:
@@ -91,9 +94,9 @@ class Machine:
                 reply = next(one for one in replies if "return" in one or "error" in one)
                 assert "error" not in reply, reply
 
-    def ask(self, *request, patience=60):
+    def call_guest(self, *request, timeout=60):
         print(json.dumps(request), file=self.server.stdin, flush=True)
-        if not select.select([self.server.stdout], [], [], patience)[0]:
+        if not select.select([self.server.stdout], [], [], timeout)[0]:
             raise ConnectionError(f"the machine does not answer {request}")
         line = self.server.stdout.readline()
         if not line:
@@ -103,22 +106,22 @@ class Machine:
         return answer["value"]
 
     def shell(self, command, check=True, timeout=120):
-        result = Result(*self.ask("shell", command, timeout, patience=timeout + 60))
+        result = Result(*self.call_guest("shell", command, timeout, timeout=timeout + 60))
         assert not check or result.code == 0, f"{command}: {result}"
         return result
 
     def read(self, path):
         """The file's contents, or None."""
-        return self.ask("read", path)
+        return self.call_guest("read", path)
 
     def write(self, path, text):
-        self.ask("write", path, text)
+        self.call_guest("write", path, text)
 
     def exists(self, path):
-        return self.ask("exists", path)
+        return self.call_guest("exists", path)
 
     def kill(self, pid, signal):
-        self.ask("kill", pid, int(signal))
+        self.call_guest("kill", pid, int(signal))
 
     def upload(self, source, destination):
         with open(source, "rb") as file:

@@ -1,4 +1,4 @@
-"""The one test machine that all stories share, with the package installed."""
+"""The one test machine that all VM tests share, with the package installed."""
 
 import atexit
 import contextlib
@@ -14,7 +14,7 @@ from tests.vm.machine import Machine
 
 CGROUPS = "/sys/fs/cgroup"
 SETTINGS = "/etc/allot/config.d/test.yaml"
-# Small, so that a leak reaches the line soon, and far from the machine's own limit.
+# Small, so that a leak reaches allocatable soon, and far from the machine's own limit.
 SMALL = "allocatable: {memory: 500Mi}\n"
 
 
@@ -85,6 +85,7 @@ class Node(Machine):
         yield
         self.shell(f"kill -9 {hung}", check=False)
         self.shell("until allot events; do sleep 0.5; done")
+        assert self.agent() != hung, "the agent was not replaced"
 
     def reload(self, settings):
         self.write(SETTINGS, settings)

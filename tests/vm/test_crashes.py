@@ -1,4 +1,4 @@
-"""The stories of eviction, with the agent hung and killed in the middle of each."""
+"""The eviction tests again, with the agent hung and then killed in the middle of each."""
 
 import signal
 import time
@@ -8,7 +8,7 @@ from tests.vm.node import SMALL, Story
 
 
 class FailSafe(Story):
-    def test_a_crash_lifts_the_tripwire_and_the_next_agent_evicts(self):
+    def test_a_crash_lifts_memory_high_and_the_next_agent_evicts(self):
         node = self.node
         self.afterwards("rm -r /run/systemd/system/allotd.service.d; systemctl daemon-reload")
         node.write("/run/systemd/system/allotd.service.d/slow.conf", "[Service]\nRestartSec=1h\n")
@@ -23,9 +23,10 @@ class FailSafe(Story):
         self.assert_only_evicted(["leak"], spared=[quiet])
         node.await_kernel("memory.high", 500 * MiB)
 
-    def test_a_full_run_directory_does_not_keep_the_tripwire(self):
+    def test_stopping_lifts_memory_high_even_if_run_is_full(self):
         self.afterwards("rm /run/filler")
-        self.node.shell("cat /dev/zero >/run/filler; systemctl stop allotd")
+        result = self.node.shell("cat /dev/zero >/run/filler; systemctl stop allotd")
+        self.assertIn("No space left", result.err)
         self.assertEqual(self.node.kernel("memory.high"), "max")
 
     def test_a_hung_agent_is_replaced_by_the_watchdog(self):
@@ -46,11 +47,11 @@ class Outage(Story):
         self.node.shell("allot status")
         return quiet
 
-    def leak_unwatched(self, name, leak, flags=""):
+    def leak_during_outage(self, name, leak, flags=""):
         node = self.node
         with node.outage():
             cgroup = node.service(name, leak, flags)
-            # With swap on, the tripwire keeps memory.current just under the line.
+            # With swap on, memory.high keeps memory.current just under allocatable.
             used = lambda: node.kernel("memory.current") + node.kernel("memory.swap.current")
             # On a slow machine the watchdog's new agent may have evicted already.
             eventually(lambda: used() >= 500 * MiB or f"t-{name}.service" in node.evicted())
@@ -60,20 +61,20 @@ class Outage(Story):
         quiet = self.bystander(quiet_flags)
         leaks = {"slow": "leak 25 230 160", "fast": "leak 0 230", "forks": "fork-leak 10 23"}
         for name, leak in leaks.items():
-            self.leak_unwatched(name, leak, leak_flags)
+            self.leak_during_outage(name, leak, leak_flags)
         self.assert_only_evicted([f"t-{name}.service" for name in leaks], spared=[quiet])
 
     def test_slow_fast_and_forking_leaks_with_requests(self):
         self.three_leaks("-p MemoryLow=320M", "-p MemoryLow=50M")
 
-    def test_slow_fast_and_forking_leaks_without(self):
+    def test_slow_fast_and_forking_leaks_without_requests(self):
         self.three_leaks("", "")
 
     def test_with_swap_on(self):
         self.swap_on()
         self.configure(SMALL + "workloadSwap: unlimited")
         quiet = self.bystander()
-        self.leak_unwatched("leak", "leak 0 230")
+        self.leak_during_outage("leak", "leak 0 230")
         self.assert_only_evicted(["t-leak.service"], spared=[quiet])
 
     def test_a_gap_under_one_percent(self):

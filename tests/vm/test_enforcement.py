@@ -1,4 +1,4 @@
-"""Limits as the kernel holds them."""
+"""The limits that allot sets, as read back from the kernel's cgroup files."""
 
 import json
 import time
@@ -95,7 +95,7 @@ class Limits(Story):
         self.node.restart(RESERVED)
         self.assertEqual(self.node.status()["capacity"], before)
 
-    def test_an_explicit_figure_is_a_quota_and_reserved_cpus_are_kept_clear(self):
+    def test_explicit_allocatable_cpu_sets_a_quota_and_reserved_cpus_are_excluded(self):
         self.node.reload("allocatable: {cpu: 750m, memory: 300Mi}\nreservedSystemCPUs: 0")
         self.node.await_kernel("cpu.max", "75000 100000")
         self.node.await_kernel("cpuset.cpus", 1)
@@ -106,7 +106,7 @@ class Limits(Story):
         self.node.await_kernel("cpu.max", "max 100000")
         eventually(lambda: self.node.kernel("cpuset.cpus") in ("", None))
 
-    def test_another_slice_releases_the_first(self):
+    def test_changing_the_workload_slice_lifts_the_old_slices_limits(self):
         self.node.reload(RESERVED + "workloadSlice: machine.slice")
         self.node.await_kernel("memory.max", self.limit(), "machine.slice")
         self.node.await_kernel("memory.max", "max")
@@ -126,7 +126,7 @@ class Limits(Story):
         self.assertEqual(node.kernel("pids.max"), 777)
         eventually(lambda: not node.exists("/run/systemd/system.control/allot.slice.d"))
 
-    def test_a_ceiling_on_the_system_is_set_only_when_asked_for_and_kills_nothing(self):
+    def test_a_limit_on_the_system_is_set_only_when_asked_for_and_kills_nothing(self):
         self.node.reload(
             "systemReserved: {memory: 16Mi}\nsystemReservedCgroup: /system\n"
             "enforceNodeAllocatable: [pods, system-reserved]"
@@ -141,7 +141,7 @@ class Limits(Story):
         self.node.await_status(lambda now: now["allocatable"]["cpu"] == "500m")
         self.node.await_kernel("cpu.weight", 100)
 
-    def test_hugepages_leave_the_limit(self):
+    def test_hugepages_are_subtracted_from_memory_max(self):
         self.afterwards("echo 0 >/proc/sys/vm/nr_hugepages")
         self.node.write("/proc/sys/vm/nr_hugepages", "16")
         status = self.node.shell("allot status -o json").json()

@@ -1,4 +1,4 @@
-"""The guilty workload goes, and nobody else."""
+"""The workload that causes a shortage is evicted, and no other."""
 
 import time
 
@@ -7,18 +7,18 @@ from tests.vm import demo
 from tests.vm.node import CGROUPS, SMALL, Story
 
 
-def thrasher(story, mebibytes, flags=""):
+def thrasher(case, mebibytes, flags=""):
     """Needs a little more page cache than it can have. The emulated disk must be slowed to stall it."""
-    story.afterwards("rm /data")
-    story.node.shell("dd if=/dev/zero of=/data bs=1M count=16 oflag=direct")
+    case.afterwards("rm /data")
+    case.node.shell("dd if=/dev/zero of=/data bs=1M count=16 oflag=direct")
     flags += " -p 'IOReadIOPSMax=/dev/vda 500'"
-    return story.node.service("thrasher", f"thrash {mebibytes} /data", flags)
+    return case.node.service("thrasher", f"thrash {mebibytes} /data", flags)
 
 
 class Bystander(Story):
     """A large, quiet job beside a small one that leaks."""
 
-    def story(self, leak, requests=True):
+    def assert_leak_is_evicted(self, leak, requests=True):
         node = self.node
         quiet = node.start("quiet", "hold 300", "--request memory=320Mi" if requests else "")
         node.await_usage(quiet, 300)
@@ -28,13 +28,13 @@ class Bystander(Story):
 
     def test_the_demonstration_ends_differently_with_allot(self):
         self.kernel_may_kill = True
-        said = []
-        demo.show(self.node, said.append)
-        endings = [line.strip() for line in said if line.endswith(("quiet job.", "leak."))]
+        output = []
+        demo.show(self.node, output.append)
+        endings = [line.strip() for line in output if line.endswith(("quiet job.", "leak."))]
         self.assertEqual(endings, ["The kernel killed the quiet job.", "allot evicted the leak."])
 
     def test_a_slow_leak(self):
-        self.story("leak 25")
+        self.assert_leak_is_evicted("leak 25")
         (event,) = self.node.shell("allot events -o json").json()["items"]
         self.assertEqual(event["signal"], "allocatableMemory.available")
         self.assertEqual(event["readings"]["allocatable"], "500Mi")
@@ -49,19 +49,19 @@ class Bystander(Story):
         self.assertIn("Evicted leak", self.node.shell("allot events").out)
 
     def test_a_leak_at_full_speed(self):
-        self.story("leak 0")
+        self.assert_leak_is_evicted("leak 0")
 
     def test_a_forking_leak(self):
-        self.story("fork-leak 4")
+        self.assert_leak_is_evicted("fork-leak 4")
 
     def test_a_slow_leak_without_requests(self):
-        self.story("leak 25", requests=False)
+        self.assert_leak_is_evicted("leak 25", requests=False)
 
     def test_a_leak_at_full_speed_without_requests(self):
-        self.story("leak 0", requests=False)
+        self.assert_leak_is_evicted("leak 0", requests=False)
 
     def test_a_forking_leak_without_requests(self):
-        self.story("fork-leak 4", requests=False)
+        self.assert_leak_is_evicted("fork-leak 4", requests=False)
 
     def test_in_a_slice_that_was_stopped_and_made_again(self):
         node = self.node
@@ -73,8 +73,8 @@ class Bystander(Story):
 
     def test_a_gap_under_one_percent(self):
         self.narrow_gap()
-        # The kernel does not brake in so narrow a gap, so the leak's pace is all the time there is.
-        self.story("leak 2 9999 190")
+        # The kernel does not throttle in so narrow a gap, so only a slow leak is caught in time.
+        self.assert_leak_is_evicted("leak 2 9999 190")
 
     def test_a_bystander_that_pins_its_cache(self):
         node = self.node
@@ -89,7 +89,7 @@ class Bystander(Story):
         self.swap_on()
         for settings in SMALL, SMALL + "workloadSwap: unlimited":
             self.configure(settings)
-            self.story("leak 0", requests=False)
+            self.assert_leak_is_evicted("leak 0", requests=False)
 
     def test_under_the_default_settings_with_the_whole_machine_nearly_full(self):
         self.configure("")
@@ -102,7 +102,7 @@ class Bystander(Story):
         node.await_death(node.service("leak", "leak 0"))
         self.assert_only_evicted(["t-leak.service"], spared=[quiet])
 
-    def test_the_foreground_says_why_it_was_evicted(self):
+    def test_a_foreground_run_prints_why_it_was_evicted(self):
         result = self.node.shell("allot run --name greedy hog leak 0", check=False)
         self.assertIn(result.code, (137, -9))
         self.assertRegex(result.err, r"greedy was evicted at 20.*may use 500Mi")
@@ -166,7 +166,7 @@ class OtherSignals(Story):
         self.assert_only_evicted(["leak"], spared=[system, quiet])
         self.assertEqual(node.events("Evicted")[0]["signal"], "memory.available")
 
-    def test_a_soft_threshold_waits_then_asks_then_kills(self):
+    def test_a_soft_threshold_waits_then_sends_sigterm_then_sigkill(self):
         node = self.node
         self.configure(
             f"evictionSoft: {{memory.available: {self.free_memory() - 150}Mi}}\n"
@@ -181,7 +181,7 @@ class OtherSignals(Story):
         node.await_death(job)
         node.await_status(lambda now: not holds(now, "MemoryPressure"))
 
-    def test_minimum_reclaim_goes_on_past_the_line(self):
+    def test_minimum_reclaim_keeps_evicting_below_allocatable(self):
         node = self.node
         self.configure(SMALL + "evictionMinimumReclaim: {memory.available: 220Mi}")
         kept = node.await_usage(node.start("kept", "hold 200", "--request memory=220Mi"), 200)
@@ -206,7 +206,7 @@ class OtherSignals(Story):
         findings = self.node.shell("allot doctor -o json").json()["items"]
         self.assertIn("sudo systemctl mask --now earlyoom", [one["remedy"] for one in findings])
 
-    def test_thrashing_near_the_line(self):
+    def test_thrashing_near_allocatable_is_evicted(self):
         node = self.node
         self.configure(SMALL + "evictionStallThreshold: 10%\nevictionStallPeriod: 3s")
         quiet = node.await_usage(node.start("quiet", "hold 250", "--request memory=260Mi"), 250)
@@ -294,10 +294,10 @@ class NoNeedlessKill(Story):
     def test_orphaned_tmpfs_is_named(self):
         self.orphan_tmpfs("bs=1M count=550")
 
-    def test_it_is_named_too_if_the_writers_death_ends_the_alarm(self):
+    def test_orphaned_tmpfs_is_named_even_if_the_eviction_clears_the_threshold(self):
         self.assertIn("freed little", self.orphan_tmpfs("bs=50M count=11")["message"])
 
-    def test_critical_priority_lifts_the_tripwire_instead(self):
+    def test_a_critical_workload_is_spared_and_memory_high_is_lifted(self):
         node = self.node
         vital = node.await_usage(node.start("vital", "hold 560", "--priority critical"), 560)
         self.assertEqual(node.kernel("memory.high"), "max")

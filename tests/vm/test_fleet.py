@@ -70,8 +70,8 @@ class Replicas(InAFleet):
             lambda: node.read(f"/proc/{node.kernel('cgroup.procs', cgroup)}/comm") == "sleep\n"
         )
         pid = node.kernel("cgroup.procs", cgroup)
-        user, said = node.read(f"/proc/{pid}/root/tmp/out").split(" ", 1)
-        self.assertEqual((int(user) > 60_000, said), (True, "$HOME %n $1 %i\n"))
+        user, output = node.read(f"/proc/{pid}/root/tmp/out").split(" ", 1)
+        self.assertEqual((int(user) > 60_000, output), (True, "$HOME %n $1 %i\n"))
         node.await_kernel("cpu.weight", 20, slice)
 
         # Only an edit replaces a replica that is well, and one that ends comes back.
@@ -96,7 +96,7 @@ class Replicas(InAFleet):
         self.hub.do("delete", "workload", "web", "admin")
         eventually(lambda: units(node, "*") == [])
 
-    def test_a_roll_halts_when_the_new_replicas_fail(self):
+    def test_a_rolling_update_halts_when_the_new_replicas_fail(self):
         self.hub.apply(service("web", 3, "hold 10", readyAfter="5s"))
         self.hub.settled("web")
         self.hub.apply(service("web", 3, "", command=["/bin/false"], readyAfter="5s"))

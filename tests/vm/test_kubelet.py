@@ -6,7 +6,7 @@ from tests.vm.node import SETTINGS, Story
 
 
 class BesideKubelet(Story):
-    def test_the_same_figures_and_no_fight(self):
+    def test_allocatable_matches_kubelets_and_neither_overwrites_the_other(self):
         node = self.node
         kubelet = Kubelet(node)
         self.addCleanup(kubelet.stop)

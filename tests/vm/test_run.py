@@ -19,7 +19,7 @@ class Run(Story):
         eventually(lambda: "allot-run" not in self.node.shell("ls /run/systemd/transient").out)
         eventually(lambda: self.node.shell("ls /var/lib/allot/scratch", check=False).out == "")
 
-    def test_the_foreground_is_the_command_itself(self):
+    def test_a_foreground_run_passes_on_stdio_arguments_and_the_exit_code(self):
         script = 'read line; printf "%s|" "$line" "$PWD" "$MARK" "$@"; echo oops >&2; exit 7'
         result = self.node.shell(
             f"cd /var; echo in | MARK=m allot run sh -c '{script}' sh '$HOME' %h '' --name",
@@ -44,7 +44,7 @@ class Run(Story):
         result = self.node.shell("allot run --limit memory=20Mi hog leak 0", check=False)
         self.assertIn("its own memory limit, 20Mi", result.err)
 
-    def test_the_foreground_has_the_terminal_and_gets_signals(self):
+    def test_a_foreground_run_has_the_terminal_and_gets_signals(self):
         self.node.write(
             "/tmp/terminal.py",
             """import os, pty, signal
@@ -110,6 +110,7 @@ for interrupt in lambda: os.write(terminal, b"\\3"), lambda: os.kill(pid, signal
         node.shell("systemctl start allotd")
         crashed = node.agent()
         node.kill(crashed, signal.SIGKILL)
+        eventually(lambda: node.agent() != crashed)
         eventually(lambda: node.shell("allot ps", check=False).code == 0)
         self.assertEqual(self.names(), ["first"])
         self.assertFalse(node.exists("/tmp/ran"))
@@ -155,10 +156,10 @@ for interrupt in lambda: os.write(terminal, b"\\3"), lambda: os.kill(pid, signal
         self.assertEqual(len(self.names()), codes.count("0"))
         return codes
 
-    def test_fifty_racing_admissions_never_overbook(self):
+    def test_fifty_racing_admissions_never_exceed_allocatable(self):
         self.assertEqual(sorted(self.race(lambda: None)), ["0"] * 10 + ["75"] * 40)
 
-    def test_nor_do_they_when_the_agent_is_stopped_and_killed_among_them(self):
+    def test_racing_admissions_never_exceed_allocatable_across_an_agent_crash(self):
         def disturb():
             self.node.kill(self.node.agent(), signal.SIGSTOP)
             time.sleep(1)

@@ -1,4 +1,4 @@
-"""Moving the line under running work."""
+"""Lowering allocatable while workloads are running."""
 
 import time
 
@@ -7,7 +7,7 @@ from tests.vm.node import Story
 
 
 class Shrinking(Story):
-    def test_it_is_reported_at_once_and_enforced_when_the_work_has_gone(self):
+    def test_lower_allocatable_is_reported_at_once_and_enforced_when_usage_fits(self):
         node = self.node
         job = node.await_usage(node.start("job", "hold 300"), 300)
         status = node.shell("allot set --allocatable memory=200Mi -o json").json()
@@ -40,14 +40,14 @@ class Shrinking(Story):
         self.assert_only_evicted([], spared=[job])
         self.assertTrue(holds(node.status(), "Overcommitted"))
 
-    def test_a_leak_is_still_stopped_while_the_line_is_held(self):
+    def test_a_leak_is_still_evicted_while_shrinking(self):
         node = self.node
         quiet = node.await_usage(node.start("quiet", "hold 300"), 300)
         node.shell("allot set --allocatable memory=200Mi")
         node.service("leak", "leak 50")
         self.assert_only_evicted(["t-leak.service"], spared=[quiet])
 
-    def test_evict_after_takes_no_more_than_is_needed(self):
+    def test_evict_after_evicts_no_more_than_is_needed(self):
         node = self.node
         jobs = [
             node.await_usage(node.start(f"p{n}", "hold 100", f"--priority {n}"), 100)
@@ -59,7 +59,7 @@ class Shrinking(Story):
         self.assert_only_evicted(["p0", "p1"], spared=jobs[2:])
         node.enforced()
 
-    def test_a_lower_pid_figure_starves_no_running_work(self):
+    def test_lower_allocatable_pid_starves_no_running_work(self):
         node = self.node
         jobs = [node.start("forks", "fork-leak 1 30"), node.start("job", "hold 1")]
         node.await_kernel("pids.current", 32)
@@ -89,7 +89,7 @@ class Shrinking(Story):
         node.shell("allot set --allocatable memory=100Mi --wait")
         self.assertEqual(node.kernel("memory.max"), 200 * MiB)
 
-    def test_an_unprivileged_outer_agent_moves_the_line_through_a_file(self):
+    def test_an_unprivileged_outer_agent_sets_allocatable_through_a_file(self):
         node = self.node
         self.configure("allocatableFrom: /home/tester/share")
         node.shell("runuser -u tester -- sh -c 'echo \"cpus:1;mem:321\" >~tester/share'")

@@ -3,30 +3,32 @@
 #include "cluster/fleet/fleet.h"
 #include "lib/event/event_loop.h"
 #include "lib/rpc/server.h"
-#include "lib/threads/worker.h"
 
 namespace allot::cluster {
 
-// Steps the fleet, stores what was decided, and only then lets anyone hear of it. What changes
-// while one step is being stored goes into the next, so a burst costs a few writes.
-class Steps {
+// The leader's main cycle: it calls Fleet::step, stores the writes, and only then sends bundles and
+// replies. Changes that arrive while one step is being stored go into the next, so a burst of them
+// costs only a few writes.
+class Reconciler {
  public:
-  // `on_decided` runs right after a step, and what it returns once that step is stored.
-  // After `on_failure` the fleet in memory is ahead of the store, and must be dropped.
-  Steps(EventLoop& loop, Fleet& fleet, Store& store, BackgroundThread& store_thread,
-        std::function<Action(Decisions)> on_decided, std::function<void(const Error&)> on_failure);
-  ~Steps();
+  // `on_decided` runs right after each step, and the action that it returns runs once the step is
+  // stored. After `on_failure` the fleet in memory is ahead of the store, and must be discarded.
+  Reconciler(EventLoop& loop, Fleet& fleet, Store& store, BackgroundThread& store_thread,
+             std::function<Action(Decisions)> on_decided,
+             std::function<void(const Error&)> on_failure);
+  ~Reconciler();
 
   void step_soon();
 
-  // Answers with what `make` returns after the next step.
+  // Calls `make` after the next step, and sends its result as the reply once that step is stored.
   template <typename Request, typename Reply, typename Make>
   void answer(const TypedCall<Request, Reply>& call, Make make) {
     await(call, [call, make = std::move(make)]() -> Action {
       return [call, reply = std::make_shared<Reply>(make())] { call.answer(*reply); };
     });
   }
-  // `prepare` runs right after the next step, and what it returns once that is stored.
+  // Calls `prepare` right after the next step, and the action that it returns once that step is
+  // stored.
   void await(const CallHandle& call, std::function<Action()> prepare);
 
  private:
@@ -36,7 +38,7 @@ class Steps {
   };
 
   void step();
-  void conclude(const Outcome& error);
+  void finish_step(const Outcome& error);
 
   Fleet& fleet_;
   Store& store_;
@@ -51,7 +53,7 @@ class Steps {
   std::vector<Action> once_stored_;
   bool is_storing_ = false;
   bool is_wanted_ = false;
-  Instant rested_at_;
+  Instant next_step_at_;
 };
 
 }  // namespace allot::cluster

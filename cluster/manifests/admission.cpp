@@ -1,9 +1,6 @@
-#include "cluster/manifests/fleet_limits.h"
+#include "cluster/manifests/admission.h"
 
 #include <algorithm>
-
-#include "lib/errors/error.h"
-#include "lib/text/strings.h"
 
 namespace allot::cluster {
 namespace {
@@ -99,6 +96,32 @@ void check_tenant_limits(const Model& model, const std::string& tenant,
       throw bad_input("no node offers {}; check the name", quote(resource));
     }
   }
+}
+
+api::WorkloadSpec with_tenant_defaults(const Document& document, const Tenant* tenant) {
+  auto spec = std::get<api::WorkloadSpec>(document.spec);
+  if (spec.tenant().empty()) return spec;
+  if (tenant == nullptr) {
+    throw document.refusal("tenant", fmt::format("there is no tenant {}; add a Tenant document",
+                                                 quote(spec.tenant())));
+  }
+  const api::Quantities& defaults = tenant->spec().limit_range().default_();
+  spec.mutable_requests()->insert(defaults.begin(), defaults.end());
+
+  std::map<std::string, const char*> keys{{"", "requests"}};
+  for (const auto& [group, changes] : spec.overrides()) keys[group] = "overrides";
+  for (const auto& [group, key] : keys) {
+    const Resources requests = api::from_quantities(template_of(spec, group).requests());
+    if (const auto violation = tenant->violation(requests, spec.priority())) {
+      const bool too_high = spec.priority() > tenant->spec().max_priority();
+      throw document.refusal(too_high ? "priority" : key, *violation);
+    }
+    const Outcome error =
+        outcome_of([&] { check_limits(requests, api::from_quantities(spec.limits())); });
+    if (!error) continue;
+    throw document.refusal("limits", fmt::format("with the tenant's defaults, {}", error->what()));
+  }
+  return spec;
 }
 
 }  // namespace allot::cluster

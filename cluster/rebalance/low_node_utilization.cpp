@@ -1,5 +1,6 @@
-// Moves replicas from nodes with any resource above its target threshold to nodes with every one at
-// or below its threshold, and never takes those above a target.
+// The plugin LowNodeUtilization. It moves replicas from overused nodes, which have some resource
+// above targetThresholds, to underused ones, which have all at or below thresholds. No move makes
+// its destination overused.
 
 #include "cluster/rebalance/plugin.h"
 #include "lib/errors/error.h"
@@ -10,7 +11,8 @@ namespace {
 
 using Levels = std::map<std::string, Portion>;
 
-// For each workload, over all and in each of its groups. Later cycles reach the others.
+// The destinations tried for one move: this many in each group that the workload uses, and this
+// many in all other groups together.
 constexpr std::size_t kMostTargetsTried = 16;
 
 Levels parse_levels(const api::Quantities& texts) {
@@ -34,22 +36,20 @@ std::string above(const Index& index, NodeId node, const Levels& levels,
   return "";
 }
 
-class RelieveOverusedNodes final : public Plugin {
+class LowNodeUtilization {
  public:
-  RelieveOverusedNodes(Levels low, Levels high) : low_(std::move(low)), high_(std::move(high)) {}
+  LowNodeUtilization(Levels low, Levels high) : low_(std::move(low)), high_(std::move(high)) {}
 
-  void run(const Index& index, Evictor& evictor) const override {
+  void operator()(const Index& index, Evictor& evictor) const {
     std::vector<NodeId> underused;
     for (const auto& [name, node] : index.model.node_ids()) {
-      if ((index.model.traits(node) & kOpen) != 0 && above(index, node, low_).empty()) {
+      if ((index.model.traits(node) & kSchedulable) != 0 && above(index, node, low_).empty()) {
         underused.push_back(node);
       }
     }
     if (underused.empty()) return;
-    for (const Placement* workload : index.workloads()) {
-      while (evictor.may_move(*workload) && move_one(index, *workload, underused, evictor)) {
-      }
-    }
+    evictor.move_all(
+        index, [&](const Placement& one) { return move_one(index, one, underused, evictor); });
   }
 
  private:
@@ -60,7 +60,7 @@ class RelieveOverusedNodes final : public Plugin {
     std::map<GroupId, std::size_t> found;
     for (const NodeId node : underused) {
       const GroupId group = layout.group_of(node);
-      if (group == Grouping::kNone || evictor.shut_nodes()[node]) continue;
+      if (group == Grouping::kNone || evictor.excluded_nodes()[node]) continue;
       std::size_t& count = found[layout.planned_in(group) > 0 ? group : Grouping::kNone];
       const Template& replica = layout.template_in(group);
       if (count < kMostTargetsTried && layout.room_on(node, replica) > 0 &&
@@ -75,9 +75,9 @@ class RelieveOverusedNodes final : public Plugin {
   bool move_one(const Index& index, const Placement& workload, const std::vector<NodeId>& underused,
                 Evictor& evictor) const {
     std::map<std::string_view, std::pair<NodeId, std::string>> sources;
-    for (const auto& [node, holding] : workload.holdings) {
+    for (const auto& [node, binding] : workload.bindings) {
       std::string resource = above(index, node, high_);
-      if (holding.planned_template->requests.contains(resource) &&
+      if (binding.planned_template->requests.contains(resource) &&
           evictor.may_leave(workload, node)) {
         sources[index.model.node(node).name] = {node, std::move(resource)};
       }
@@ -100,7 +100,7 @@ class RelieveOverusedNodes final : public Plugin {
 
 }  // namespace
 
-std::unique_ptr<const Plugin> relieve_overused_nodes(const PluginArguments& arguments) {
+Plugin low_node_utilization(const PluginArguments& arguments) {
   Levels low = parse_levels(arguments.thresholds());
   Levels high = parse_levels(arguments.target_thresholds());
   const auto name = &Levels::value_type::first;
@@ -113,7 +113,7 @@ std::unique_ptr<const Plugin> relieve_overused_nodes(const PluginArguments& argu
       throw bad_input("the {} threshold is above its targetThreshold; swap them", resource);
     }
   }
-  return std::make_unique<RelieveOverusedNodes>(std::move(low), std::move(high));
+  return LowNodeUtilization{std::move(low), std::move(high)};
 }
 
 }  // namespace allot::cluster

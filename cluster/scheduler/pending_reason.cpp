@@ -1,6 +1,6 @@
-#include "cluster/scheduler/shortage.h"
-
 #include <fmt/format.h>
+
+#include "cluster/scheduler/scaling.h"
 
 namespace allot::cluster {
 namespace {
@@ -22,15 +22,16 @@ std::string explain_no_nodes(const Layout& layout) {
                      fmt::join(pairs, ","));
 }
 
-// Counts the nodes by the first thing that stands in the way.
-class Tally {
+// Counts the nodes by the first reason that each cannot take a replica, like kube-scheduler's "0/5
+// nodes are available" message.
+class ReasonCounts {
  public:
-  explicit Tally(const Layout& layout) : layout_(layout), rules_(layout.rules) {}
+  explicit ReasonCounts(const Layout& layout) : layout_(layout), rules_(layout.rules) {}
 
   void add_group(GroupId group) {
     const Template& replica = layout_.template_in(group);
     const char* rule = rule_against(group);
-    for (const NodeId node : layout_.grouping().members(group)) {
+    for (const NodeId node : layout_.grouping().nodes_in(group)) {
       if (const char* cause = cause_on(node, replica)) {
         ++causes_[cause];
       } else if (!count_short(node, replica)) {
@@ -61,13 +62,13 @@ class Tally {
   };
 
   const char* rule_against(GroupId group) const {
-    const Count held = layout_.planned_in(group);
+    const Count bound = layout_.planned_in(group);
     if (rules_.weight_of(layout_.grouping().names[group]) == 0) return "in a group with no weight";
-    if (held >= rules_.max_per_group) {
+    if (bound >= rules_.max_per_group) {
       return rules_.division == Division::kReplicate ? "in a group that has its count"
                                                      : "in a group at maxPerGroup";
     }
-    if (held == 0 && layout_.groups_in_use() >= rules_.max_groups) {
+    if (bound == 0 && layout_.groups_in_use() >= rules_.max_groups) {
       return rules_.division == Division::kSingle ? "outside the single group" : "past maxGroups";
     }
     return rules_.min_per_group > 1 ? "in a group that would be below minPerGroup"
@@ -77,19 +78,19 @@ class Tally {
   const char* cause_on(NodeId id, const Template& replica) const {
     const Node& node = layout_.model.node(id);
     const auto missing = replica.traits & ~layout_.model.traits(id);
-    const auto holding = layout_.placement.holdings.find(id);
-    const bool is_bound = holding != layout_.placement.holdings.end();
+    const auto binding = layout_.placement.bindings.find(id);
+    const bool is_bound = binding != layout_.placement.bindings.end();
     if (!node.online) return "not ready";
     if (node.cordoned) return "cordoned";
     if (closed_reason({}, node.pressures, replica.requests)) return "under pressure";
-    if ((missing & kOpen) != 0) return "with an allocatable of zero";
+    if ((missing & kSchedulable) != 0) return "with an allocatable of zero";
     if ((missing & kRunsCommands) != 0) return "only reporting, and so running no command";
     if (!node.can_run(replica)) return "without that user in replicaUsers";
     if (!is_bound && (missing & kHasSlot) != 0) return "at the limit of workloads on a node";
-    if (is_bound && holding->second.shunned_until != WallTime{}) {
+    if (is_bound && binding->second.backoff_until != WallTime{}) {
       return "that lately refused or evicted a replica";
     }
-    return is_bound && holding->second.planned >= rules_.max_per_node ? "at maxPerNode" : nullptr;
+    return is_bound && binding->second.planned >= rules_.max_per_node ? "at maxPerNode" : nullptr;
   }
 
   bool count_short(NodeId node, const Template& replica) {
@@ -112,11 +113,11 @@ class Tally {
 
 }  // namespace
 
-std::string explain_shortage(const Layout& layout) {
+std::string explain_pending(const Layout& layout) {
   if (layout.grouping().names.empty()) return explain_no_nodes(layout);
-  Tally tally{layout};
-  for (GroupId group = 0; group < layout.grouping().names.size(); ++group) tally.add_group(group);
-  return tally.text();
+  ReasonCounts counts{layout};
+  for (GroupId group = 0; group < layout.grouping().names.size(); ++group) counts.add_group(group);
+  return counts.text();
 }
 
 }  // namespace allot::cluster

@@ -1,15 +1,15 @@
-#include "cluster/server/steps.h"
+#include "cluster/server/reconciler.h"
 
 namespace allot::cluster {
 namespace {
 
-constexpr Duration kShortestRest = std::chrono::milliseconds{5};
+constexpr Duration kShortestPause = std::chrono::milliseconds{5};
 
 }  // namespace
 
-Steps::Steps(EventLoop& loop, Fleet& fleet, Store& store, BackgroundThread& store_thread,
-             std::function<Action(Decisions)> on_decided,
-             std::function<void(const Error&)> on_failure)
+Reconciler::Reconciler(EventLoop& loop, Fleet& fleet, Store& store, BackgroundThread& store_thread,
+                       std::function<Action(Decisions)> on_decided,
+                       std::function<void(const Error&)> on_failure)
     : fleet_(fleet),
       store_(store),
       store_thread_(store_thread),
@@ -19,22 +19,22 @@ Steps::Steps(EventLoop& loop, Fleet& fleet, Store& store, BackgroundThread& stor
       guard_(loop),
       timer_(loop, [this] { step(); }) {}
 
-Steps::~Steps() {
+Reconciler::~Reconciler() {
   for (const Waiter& waiter : waiting_) being_stored_.push_back(waiter.call);
   for (const CallHandle& call : being_stored_) call->redirect("has ceased to lead", "");
 }
 
-void Steps::step_soon() {
+void Reconciler::step_soon() {
   is_wanted_ = true;
-  if (!is_storing_) timer_.fire_within(std::max(rested_at_ - monotonic_now(), Duration{}));
+  if (!is_storing_) timer_.fire_within(std::max(next_step_at_ - monotonic_now(), Duration{}));
 }
 
-void Steps::await(const CallHandle& call, std::function<Action()> prepare) {
+void Reconciler::await(const CallHandle& call, std::function<Action()> prepare) {
   waiting_.push_back({call, std::move(prepare)});
   step_soon();
 }
 
-void Steps::step() {
+void Reconciler::step() {
   is_wanted_ = false;
   is_storing_ = true;
   const Moment began = Moment::now();
@@ -44,7 +44,7 @@ void Steps::step() {
     writes->swap(decisions.writes);
     once_stored_.push_back(on_decided_(std::move(decisions)));
   } catch (const std::exception& error) {
-    conclude(failure("planning failed: {}", error.what()));
+    finish_step(failure("planning failed: {}", error.what()));
     return;
   }
   for (const Waiter& waiter : std::exchange(waiting_, {})) {
@@ -52,20 +52,21 @@ void Steps::step() {
     const Outcome error = outcome_of([&] { once_stored_.push_back(waiter.prepare()); });
     if (error) waiter.call->finish(error);
   }
-  // Half the time is left for hearing the nodes.
+  // Wait as long as the step took before the next one, so that half of the loop's time is left for
+  // reports.
   const Instant now = monotonic_now();
-  rested_at_ = now + std::max(now - began.steady, kShortestRest);
+  next_step_at_ = now + std::max(now - began.steady, kShortestPause);
   if (writes->empty()) {
-    conclude(std::nullopt);
+    finish_step(std::nullopt);
     return;
   }
   store_thread_.run([&store = store_, writes] { store.write(*writes); },
-                    guard_.wrap([this](const Outcome& error) { conclude(error); }));
+                    guard_.wrap([this](const Outcome& error) { finish_step(error); }));
 }
 
-void Steps::conclude(const Outcome& error) {
+void Reconciler::finish_step(const Outcome& error) {
   if (error) {
-    // Callers of a hub that was merely deposed are sent on to the next.
+    // kDenied means that another hub leads now. The destructor then redirects the callers to it.
     if (error->kind() != ErrorKind::kDenied) {
       for (const CallHandle& call : being_stored_) {
         call->finish(failure("the hub could not store its state, so check what came of this: {}",
