@@ -39,7 +39,7 @@ AncestorCgroups::AncestorCgroups(const Machine& machine, const std::string& with
   }
 }
 
-void AncestorCgroups::bound(Capacity& capacity) const {
+void AncestorCgroups::cap_capacity(Capacity& capacity) const {
   const auto lower = [&](const std::string& name, const char* controller, const auto& read) {
     const auto chain = chains_.find(controller);
     if (chain == chains_.end()) return;
@@ -78,7 +78,7 @@ Capacity read_capacity(const Machine& machine, const AncestorCgroups& ancestors,
   capacity.resources[kStorage] = {machine.disk_space(state_dir).bytes,
                                   "the filesystem of " + state_dir};
   if (const auto most = machine.tasks_max()) capacity.resources[kPid] = *most;
-  ancestors.bound(capacity);
+  ancestors.cap_capacity(capacity);
   capacity.sandboxed = !capacity.bounded_by.empty() && !machine.runs_systemd();
   if (capacity.resources[kMemory].value < memory.total) {
     capacity.memory_outside_pools = memory.total - pools;

@@ -18,7 +18,7 @@ class AncestorCgroups {
   AncestorCgroups(const Machine& machine, const std::string& within);
 
   // Lowers each resource's capacity to the smallest limit that any of the cgroups has.
-  void bound(Capacity& capacity) const;
+  void cap_capacity(Capacity& capacity) const;
 
   // A warning if the memory cgroup is not visible, which leaves its limits unknown.
   const std::optional<std::string>& warning() const { return warning_; }

@@ -1,8 +1,6 @@
 #include "cli/explanation.h"
 
-#include "agent/offline/offline.h"
 #include "api/json.h"
-#include "cli/commands.h"
 #include "cli/output.h"
 #include "lib/errors/error.h"
 #include "lib/text/strings.h"
@@ -58,19 +56,6 @@ std::string thresholds_text(const api::NodeStatus& status) {
                      rows.empty() ? "  none\n" : rows);
 }
 
-int run_explain(const Arguments& arguments) {
-  const std::string format = output_format(arguments, "json|kubelet");
-  std::optional<Resources> described;
-  if (arguments.has("capacity")) described = resources_of(arguments, "capacity");
-  if (format == "kubelet") {
-    fmt::print("{}", agent::explain_for_kubelet(arguments, described));
-  } else {
-    const api::NodeStatus status = agent::explain(arguments, described);
-    fmt::print("{}", format == "json" ? api::to_json(status) : explanation(status));
-  }
-  return 0;
-}
-
 }  // namespace
 
 std::vector<std::string> resources_in_order(const api::NodeStatus& status) {
@@ -121,18 +106,6 @@ std::string explanation(const api::NodeStatus& status) {
       "Node {}, preset {} ({})\n{}\nR reserved, e room to evict in, = allocatable\n{}{}{}{}",
       status.name(), status.preset().value(), status.preset().source(), table.text(), kernel,
       thresholds_text(status), limits_text(status), warnings_text(status));
-}
-
-Command explain_command() {
-  std::vector<Flag> flags{output_flag("json|kubelet"),
-                          {"capacity", "cpu=16,memory=32Gi",
-                           "describe this machine instead, without the default files"}};
-  std::ranges::move(agent::explain_flags(), std::back_inserter(flags));
-  return {{"allot explain", "",
-           "Show how capacity is divided, and where each figure comes from.\nIt needs no agent and "
-           "no root, and changes nothing.",
-           flags},
-          run_explain};
 }
 
 }  // namespace allot::cli

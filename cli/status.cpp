@@ -1,5 +1,3 @@
-// The commands that show a running agent's state: status, ps and events.
-
 #include <unistd.h>
 
 #include <thread>
@@ -9,7 +7,6 @@
 #include "cli/commands.h"
 #include "cli/explanation.h"
 #include "cli/output.h"
-#include "resources/signal.h"
 
 namespace allot::cli {
 namespace {
@@ -127,38 +124,6 @@ int ps(const Arguments& arguments) {
   return 0;
 }
 
-std::string event_text(const api::Event& event) {
-  std::string readings;
-  for (const auto& [name, value] : api::sorted(event.readings()))
-    readings += fmt::format(", {} {}", name, value);
-  Table ranking;
-  if (!event.ranking().empty())
-    ranking.add({"  RANK", "WORKLOAD", "USAGE", "REQUEST", "GROWTH", "PRIORITY"});
-  const std::string unit = is_counted(event.signal()) ? kPid : kMemory;
-  int place = 0;
-  for (const api::Rank& rank : event.ranking()) {
-    ranking.add({fmt::format("  {}", ++place), rank.workload(), rounded(unit, rank.usage()),
-                 rounded(unit, rank.request()), rounded(unit, rank.growth()),
-                 std::to_string(rank.priority())});
-  }
-  return fmt::format("{}  {} {}\n  {}\n  signal {}{}\n{}", event.time(),
-                     colourise(Colour::kBold, event.type()), event.workload(), event.message(),
-                     event.signal(), readings, ranking.text());
-}
-
-int events(const Arguments& arguments) {
-  const bool json = output_format(arguments) == "json";
-  const auto list = AgentClient{arguments}.call(&AgentStub::ListEvents);
-  if (json || list.items().empty()) {
-    fmt::print("{}", json ? api::to_json(list) : "No events.\n");
-    return 0;
-  }
-  const char* separator = "";
-  for (const api::Event& event : list.items())
-    fmt::print("{}{}", std::exchange(separator, "\n"), event_text(event));
-  return 0;
-}
-
 }  // namespace
 
 Command status_command() {
@@ -173,14 +138,6 @@ Command status_command() {
 
 Command ps_command() {
   return {{"allot ps", "", "List the workloads.", {output_flag(), api::run_dir_flag()}}, ps};
-}
-
-Command events_command() {
-  return {{"allot events",
-           "",
-           "Tell the story of each eviction and shortage, oldest first.",
-           {output_flag(), api::run_dir_flag()}},
-          events};
 }
 
 }  // namespace allot::cli

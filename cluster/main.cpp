@@ -4,7 +4,7 @@
 #include <csignal>
 
 #include "cluster/server/hub.h"
-#include "cluster/store/records.h"
+#include "cluster/store/backup.h"
 #include "lib/command_line/program.h"
 #include "lib/files/files.h"
 #include "lib/log/log.h"

@@ -89,7 +89,7 @@ class MetricsFile final : public Reporter {
   }
   // Removes the file. Otherwise node_exporter would export it for ever, and its metrics would clash
   // with those in a new file.
-  void retire() override {
+  void on_disabled() override {
     writer_.submit([this] { ::unlink(path_.c_str()); }, "write");
   }
 

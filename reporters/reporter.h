@@ -17,7 +17,7 @@ class Reporter {
   virtual bool is_asynchronous() const { return false; }
   // Called last, when a change of settings turns this reporter off. It is not called when the agent
   // exits.
-  virtual void retire() {}
+  virtual void on_disabled() {}
 };
 
 }  // namespace allot::reporters

@@ -15,8 +15,9 @@ class AllocationBuilder {
         capacity.sandboxed ? Sourced<std::string>{"none", "default inside a sandbox"}
                            : Sourced<std::string>{"general", "default"});
     preset_source_ = "preset " + result_.preset.value;
-    proposal_ = find_preset(result_.preset.value)
-                    .propose(amounts_, policy.max_pods ? policy.max_pods->value : kDefaultMaxPods);
+    defaults_ =
+        find_preset(result_.preset.value)
+            .defaults_for(amounts_, policy.max_pods ? policy.max_pods->value : kDefaultMaxPods);
   }
 
   Allocation build() && {
@@ -50,7 +51,7 @@ class AllocationBuilder {
       const auto fill = [&](const std::string& signal, std::string_view text) {
         hard.insert({signal, {Threshold::parse(signal, text), preset_source_}});
       };
-      fill(kMemoryAvailable, proposal_.memory_threshold);
+      fill(kMemoryAvailable, defaults_.memory_threshold);
       fill(kDiskAvailable, "10%");
       fill(kInodesFree, "5%");
     }
@@ -89,8 +90,8 @@ class AllocationBuilder {
         share.deductions.push_back({label, proposed.at(name), preset_source_});
       }
     };
-    deduct(kSystemReserved, policy_.system_reserved, proposal_.system_reserved);
-    deduct(kReserved, policy_.reserved, proposal_.reserved);
+    deduct(kSystemReserved, policy_.system_reserved, defaults_.system_reserved);
+    deduct(kReserved, policy_.reserved, defaults_.reserved);
     return chosen;
   }
 
@@ -208,7 +209,7 @@ class AllocationBuilder {
   const Capacity& capacity_;
   Resources amounts_;
   std::string preset_source_;
-  Proposal proposal_;
+  PresetDefaults defaults_;
   Allocation result_;
 };
 

@@ -53,7 +53,7 @@ inline constexpr Reason kRequestsExceedAllocatable{"RequestsExceedAllocatable"},
     kUsageExceedsAllocatable{"UsageExceedsAllocatable"}, kThresholdMet{"ThresholdMet"};
 // What is wrong with the settings, or with an outer agent, a hub or a reporter.
 inline constexpr Reason kRefused{"Refused"}, kCapacityFell{"CapacityFell"},
-    kUnreachable{"Unreachable"}, kNotHeardYet{"NotHeardYet"}, kNotJoined{"NotJoined"},
+    kUnreachable{"Unreachable"}, kNoReplyYet{"NotHeardYet"}, kNotJoined{"NotJoined"},
     kNotTriedYet{"NotTriedYet"}, kCannotStart{"CannotStart"}, kFailing{"Failing"};
 
 }  // namespace reasons

@@ -38,9 +38,9 @@ Amount tiered_memory(const Resources& capacity) {
       {{4_GiB, 2500}, {8_GiB, 2000}, {16_GiB, 1000}, {128_GiB, 600}, {Amount::unlimited(), 200}});
 }
 
-Proposal none(const Resources& /*capacity*/, Amount /*max_pods*/) { return {}; }
+PresetDefaults none(const Resources& /*capacity*/, Amount /*max_pods*/) { return {}; }
 
-Proposal general(const Resources& capacity, Amount /*max_pods*/) {
+PresetDefaults general(const Resources& capacity, Amount /*max_pods*/) {
   const Amount cpu = amount_of(capacity, kCpu);
   const Amount memory = amount_of(capacity, kMemory);
   const Amount pids = amount_of(capacity, kPid);
@@ -53,7 +53,7 @@ Proposal general(const Resources& capacity, Amount /*max_pods*/) {
           .memory_threshold = large ? "2%" : "100Mi"};
 }
 
-Proposal gke(const Resources& capacity, Amount /*max_pods*/) {
+PresetDefaults gke(const Resources& capacity, Amount /*max_pods*/) {
   const Amount disk = amount_of(capacity, kStorage);
   const bool tiny = amount_of(capacity, kMemory) < 1_GiB;
   return {
@@ -62,13 +62,13 @@ Proposal gke(const Resources& capacity, Amount /*max_pods*/) {
                    {kStorage, std::min({disk.percent(50), disk.percent(35) + 6_GiB, 100_GiB})}}};
 }
 
-Proposal eks(const Resources& capacity, Amount max_pods) {
+PresetDefaults eks(const Resources& capacity, Amount max_pods) {
   return {.reserved = {{kCpu, tiered_cpu(capacity)},
                        {kMemory, 255_MiB + (11_MiB).scaled(max_pods.count(), 1)},
                        {kStorage, 1_GiB}}};
 }
 
-Proposal aks(const Resources& capacity, Amount max_pods) {
+PresetDefaults aks(const Resources& capacity, Amount max_pods) {
   const Amount cpu =
       tiered(amount_of(capacity, kCpu),
              {{1_cpus, 600}, {2_cpus, 400}, {4_cpus, 200}, {Amount::unlimited(), 100}});
@@ -77,7 +77,7 @@ Proposal aks(const Resources& capacity, Amount max_pods) {
   return {.reserved = {{kCpu, cpu}, {kMemory, memory}}};
 }
 
-Proposal openshift(const Resources& capacity, Amount /*max_pods*/) {
+PresetDefaults openshift(const Resources& capacity, Amount /*max_pods*/) {
   const Amount cpu = tiered(amount_of(capacity, kCpu), {{1_cpus, 600}, {Amount::unlimited(), 120}});
   return {.system_reserved = {{kCpu, std::max(cpu, 500_mcpu)},
                               {kMemory, tiered_memory(capacity)},

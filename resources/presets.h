@@ -11,7 +11,7 @@ inline constexpr Amount kDefaultMaxPods{110};
 
 // The default reservations and memory threshold that a preset gives one machine. A reservation
 // never falls as the machine grows.
-struct Proposal {
+struct PresetDefaults {
   Resources system_reserved{};
   Resources reserved{};
   std::string memory_threshold = "100Mi";
@@ -19,7 +19,7 @@ struct Proposal {
 
 struct Preset {
   std::string_view name;
-  Proposal (*propose)(const Resources& capacity, Amount max_pods);
+  PresetDefaults (*defaults_for)(const Resources& capacity, Amount max_pods);
 };
 
 // Refuses an unknown name, with the nearest match.

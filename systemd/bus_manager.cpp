@@ -32,7 +32,7 @@ class BusManager final : public ServiceManager {
     return !outcome_of([&] { connect(); }) && reloading_;
   }
 
-  void ask_version(std::function<void(std::optional<int>)> done) override {
+  void get_version(std::function<void(std::optional<int>)> done) override {
     call(
         "Get", [this, done](const Outcome& /*error*/) { done(version_); },
         [&](sd_bus_message* message) { append(message, "ss", kInterface, "Version"); },

@@ -49,7 +49,7 @@ class ServiceManager {
   virtual bool is_reloading() = 0;
 
   // Gives systemd's major version, such as 252, or nothing if systemd did not answer.
-  virtual void ask_version(std::function<void(std::optional<int>)> done) = 0;
+  virtual void get_version(std::function<void(std::optional<int>)> done) = 0;
   // Sets runtime properties, all at once.
   virtual void set_limits(const std::string& unit, const Limits& limits, Done done) = 0;
   virtual void start(const std::string& unit, Done done) = 0;

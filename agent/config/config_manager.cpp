@@ -169,7 +169,7 @@ void ConfigManager::update_outer_source() {
   refused_reading_.reset();
   source_problem_.reset();
   if (source_location_.empty()) return;
-  source_problem_ = {reasons::kNotHeardYet, "waiting for " + source_label(source_location_)};
+  source_problem_ = {reasons::kNoReplyYet, "waiting for " + source_label(source_location_)};
   const auto open = source_location_.starts_with('/') ? watch_file : poll_mesos;
   source_ = open(loop_, source_location_, std::bind_front(&ConfigManager::handle_reading, this));
 }

@@ -55,7 +55,7 @@ class ConfigManager {
 
   // Whether allocatableFrom is set, and has not been read yet.
   bool awaits_outer_agent() const {
-    return source_problem_ && source_problem_->reason == reasons::kNotHeardYet;
+    return source_problem_ && source_problem_->reason == reasons::kNoReplyYet;
   }
 
  private:

@@ -119,7 +119,7 @@ std::optional<ConditionReason> Enforcer::check_systemd_version() {
                                               kOldestSystemd, *systemd_version_)}};
   }
   if (!std::exchange(is_asking_version_, true)) {
-    systemd_.ask_version([this](std::optional<int> version) {
+    systemd_.get_version([this](std::optional<int> version) {
       is_asking_version_ = false;
       systemd_version_ = version;
       next_pass_.fire_within(version ? 0s : kAfterNoAnswer);

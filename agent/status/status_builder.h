@@ -3,6 +3,7 @@
 #include "agent/eviction/eviction_manager.h"
 #include "agent/hub_client/hub_client.h"
 #include "agent/status/conditions.h"
+#include "agent/status/idle_estimator.h"
 #include "agent/status/usage_history.h"
 #include "agent/status/usage_meter.h"
 

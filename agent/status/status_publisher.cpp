@@ -103,7 +103,7 @@ void StatusPublisher::stop_reporter(std::shared_ptr<reporters::Reporter> reporte
     api::mark_not_ready(last, {reasons::kNoLongerReported, ""}, wall_now());
     reporter->report(last);
   }
-  reporter->retire();
+  reporter->on_disabled();
   // Its destructor waits for its thread, so it must not run on the event loop.
   cleanup_thread_.submit([kept = std::move(reporter)] {});
 }

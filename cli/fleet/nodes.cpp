@@ -1,48 +1,13 @@
-// The commands that edit nodes or move replicas between them: cordon, uncordon, label, drain and
-// rebalance.
-
-#include <fmt/format.h>
-
-#include <thread>
-
 #include "api/fields.h"
-#include "api/json.h"
 #include "api/values.h"
 #include "cli/commands.h"
 #include "cli/fleet/hub_client.h"
 #include "cli/fleet/tables.h"
-#include "cli/output.h"
+#include "cli/fleet/waiting.h"
 #include "lib/text/strings.h"
 
 namespace allot::cli {
 namespace {
-
-constexpr const char* kDefaultTimeout = "10m";
-constexpr Duration kPollInterval = std::chrono::milliseconds{250};
-
-Flag timeout_flag() {
-  return {"timeout", kDefaultTimeout, "how long to wait; the moves go on after it"};
-}
-
-Duration timeout_of(const Arguments& arguments) {
-  return at_place("--timeout", [&] {
-    return parse_duration(arguments.last("timeout").value_or(kDefaultTimeout));
-  });
-}
-
-// Polls `what_is_left` until it returns "", and prints each new answer as progress. Throws after
-// `timeout`.
-void wait_until_done(Duration timeout, const std::function<std::string()>& what_is_left) {
-  const Instant began = monotonic_now();
-  std::string shown;
-  for (std::string left = what_is_left(); !left.empty(); left = what_is_left()) {
-    const Duration waited = monotonic_now() - began;
-    if (waited >= timeout) throw failure("still waiting for {}; the hub goes on with it", left);
-    if (waited > std::chrono::seconds{1} && std::exchange(shown, left) != left)
-      print_progress("waiting for " + left);
-    std::this_thread::sleep_for(kPollInterval);
-  }
-}
 
 // As in kubectl, "node" may come first.
 api::NodeEdit edit_of(const char* action, std::vector<std::string> words) {
@@ -117,53 +82,6 @@ int drain(const Arguments& arguments) {
   return 0;
 }
 
-std::string moves_text(const api::MoveList& moves) {
-  if (moves.items().empty()) {
-    return "No move that the policy allows would help. It passes over workloads that are moving "
-           "or\nfailing, and those that its evictor's selector, minAge or minReplicas keeps.\n";
-  }
-  Table table;
-  table.add({"WORKLOAD", "FROM", "TO", "REASON"});
-  for (const api::Move& move : moves.items())
-    table.add({move.workload(), move.from(), move.to(), move.reason()});
-  return table.text();
-}
-
-int rebalance(const Arguments& arguments) {
-  const bool json = output_format(arguments) == "json";
-  const Duration timeout = timeout_of(arguments);
-  api::RebalanceRequest request;
-  if (const auto policy = arguments.last("policy")) request.set_policy(parse_fleet_name(*policy));
-  request.set_dry_run(arguments.has("dry-run"));
-  const HubClient hub{arguments};
-  const auto moves = hub.call(&HubStub::Rebalance, request);
-  fmt::print("{}", json ? api::to_json(moves) : moves_text(moves));
-  if (!arguments.has("wait") || request.dry_run() || moves.items().empty()) return 0;
-
-  std::fflush(stdout);
-  std::vector<std::string> workloads;
-  std::vector<std::string> sources;
-  for (const api::Move& move : moves.items()) {
-    workloads.push_back(move.workload());
-    sources.push_back(move.from());
-  }
-  wait_until_done(timeout, [&]() -> std::string {
-    for (const auto all = hub.call(&HubStub::GetWorkloads, names_of(workloads));
-         const auto& one : all.items()) {
-      if (one.state() != "Moving") continue;
-      return fmt::format("the replacement of {} to be ready{}{}", one.name(),
-                         one.message().empty() ? "" : ": ", one.message());
-    }
-    for (const auto nodes = hub.call(&HubStub::GetNodes, names_of(sources));
-         const auto& node : nodes.items()) {
-      if (api::is_true(node, kReady) && !node.bundle().current())
-        return "the replicas to stop on " + node.name();
-    }
-    return "";
-  });
-  return 0;
-}
-
 }  // namespace
 
 Command cordon_command() {
@@ -194,19 +112,6 @@ Command label_command() {
   return {{"allot label", "NODE NAME=VALUE|NAME-", "Set or remove a node's labels.",
            with_hub_flags({output_flag()})},
           label};
-}
-
-Command rebalance_command() {
-  return {{"allot rebalance", "",
-           "Move replicas to where they should be, in one cycle.\nWithout a RebalancePolicy it "
-           "restores "
-           "each workload's distribution.",
-           with_hub_flags({{"dry-run", "", "only list the moves"},
-                           {"wait", "", "return once they are done"},
-                           timeout_flag(),
-                           {"policy", "NAME", "run this policy alone"},
-                           output_flag()})},
-          rebalance};
 }
 
 }  // namespace allot::cli

@@ -15,7 +15,7 @@ constexpr Duration kRefreshEvery = std::chrono::hours{24};
 Writes initial_records() {
   api::StoredAuthority authority;
   authority.set_key(new_key());
-  authority.set_certificate(Authority::certify_itself(authority.key()));
+  authority.set_certificate(Authority::self_signed_certificate(authority.key()));
   return {{kFormatKey, std::to_string(kStoreFormat)},
           {kAuthorityKey, authority.SerializeAsString()}};
 }

@@ -37,7 +37,8 @@ Leader::~Leader() { is_ending_ = true; }
 void Leader::tick() {
   tick_.fire_in(std::min(kTick, fleet.registry.timing().heartbeat / 2));
   const bool was_mostly_silent = fleet.registry.is_mostly_silent();
-  for (const std::string& node : fleet.registry.check_heartbeats(Moment::now())) streams.drop(node);
+  for (const std::string& node : fleet.registry.check_heartbeats(Moment::now()))
+    streams.cancel(node);
   if (!was_mostly_silent && fleet.registry.is_mostly_silent()) {
     log(Severity::kInfo, "most nodes are not heard; until they are, none is given up for lost");
   }

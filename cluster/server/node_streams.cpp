@@ -18,7 +18,7 @@ constexpr Duration kLeastSpread = 1s;
 }  // namespace
 
 NodeStreams::~NodeStreams() {
-  for (const auto& [node, link] : links_) link.call->drop();
+  for (const auto& [node, link] : links_) link.call->cancel();
 }
 
 api::HubMessage NodeStreams::timing_message() const {
@@ -63,10 +63,10 @@ void NodeStreams::connect(const NodeCall& call) {
   const std::string node = member->name;
   if (busy_until_[node] > monotonic_now() + kBurst) throw failure("this node dials too often");
   Link& link = links_[node];
-  if (link.call) link.call->drop();
+  if (link.call) link.call->cancel();
   link = {call, key_id};
   call->when_cancelled(guard_.wrap([this, node, raw = call.get()] {
-    if (find(node, raw) != nullptr) drop(node);
+    if (find(node, raw) != nullptr) cancel(node);
   }));
   take_report(node, call.get(), true);
 }
@@ -76,8 +76,8 @@ NodeStreams::Link* NodeStreams::find(const std::string& node, const Call* call) 
   return found != links_.end() && found->second.call.get() == call ? &found->second : nullptr;
 }
 
-void NodeStreams::drop(const std::string& node) {
-  if (const auto link = links_.extract(node)) link.mapped().call->drop();
+void NodeStreams::cancel(const std::string& node) {
+  if (const auto link = links_.extract(node)) link.mapped().call->cancel();
   fleet_.registry.disconnect(node, Moment::now());
   reconciler_.step_soon();
 }
@@ -99,7 +99,7 @@ void NodeStreams::take_report(const std::string& node, const Call* call, bool is
       reconciler_.step_soon();
   } catch (const Error&) {
     links_.erase(node);
-    drop(node);
+    cancel(node);
     throw;
   }
   if (is_first) link->call.send(timing_message());

@@ -17,7 +17,7 @@ class NodeStreams {
   // Accepts a stream whose first report has arrived. It replaces the node's earlier stream.
   void connect(const NodeCall& call);
   void send(std::map<std::string, api::Bundle>&& bundles);
-  void drop(const std::string& node);
+  void cancel(const std::string& node);
   // Tells each connected node that has been deleted so, and ends its stream.
   void close_deleted();
 

@@ -5,8 +5,7 @@
 
 namespace allot::cluster {
 
-// The format of the store's records, and the backup files that hold them. api/hub_state.proto lists
-// the keys.
+// The format of the store's records. api/hub_state.proto lists the keys.
 
 inline constexpr const char* kFormatKey = "format";
 inline constexpr const char* kAuthorityKey = "authority";
@@ -37,13 +36,5 @@ void for_each_record(const Records& records, const std::string& prefix, const Vi
     visit(at->first.substr(prefix.size()), parse_record<Message>(at->first, at->second));
   }
 }
-
-// Copies the store to a file, which is safe while hubs run. Only the owner may read the file, since
-// it holds the certificate authority's key.
-void back_up(Store& store, const std::string& path);
-
-enum class Existing { kRefuse, kReplace };
-// Replaces the store's contents by a backup. Throws if a hub is running.
-void restore(Store& store, const std::string& path, Existing existing);
 
 }  // namespace allot::cluster

@@ -29,7 +29,7 @@ class Call {
   // Tells the caller to try the server at `leader`, or any other server if that is "".
   virtual void redirect(const std::string& why, const std::string& leader) = 0;
   // Cancels the call at once, even if the caller is not reading.
-  virtual void drop() = 0;
+  virtual void cancel() = 0;
   virtual bool is_cancelled() const = 0;
   virtual void when_cancelled(std::function<void()> action) = 0;
 };

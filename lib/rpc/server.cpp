@@ -51,7 +51,7 @@ class GrpcCall final : public Call, public std::enable_shared_from_this<GrpcCall
   void redirect(const std::string& why, const std::string& leader) override {
     end({grpc::StatusCode::UNAVAILABLE, why, std::string(kLeaderPrefix) + leader});
   }
-  void drop() override { context.TryCancel(); }
+  void cancel() override { context.TryCancel(); }
   bool is_cancelled() const override { return cancelled_; }
   void when_cancelled(std::function<void()> action) override { on_cancel_ = std::move(action); }
 
@@ -180,7 +180,7 @@ class RpcServer::State {
     listener_.record_call_started();
     if (uses_tls_ && call->peer().empty()) anonymous_calls_.push_back(call);
     if (anonymous_calls_.size() > kMaxAnonymousCalls) {
-      if (const CallHandle oldest = anonymous_calls_.front().lock()) oldest->drop();
+      if (const CallHandle oldest = anonymous_calls_.front().lock()) oldest->cancel();
       anonymous_calls_.pop_front();
     }
     call->await_request([this, call] {

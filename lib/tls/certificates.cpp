@@ -146,7 +146,7 @@ Authority::Authority(std::string certificate, const std::string& key)
     : certificate_(std::move(certificate)),
       signer_(std::make_shared<Signer>(Signer{read_certificate(certificate_), read_key(key)})) {}
 
-std::string Authority::certify_itself(const std::string& key) {
+std::string Authority::self_signed_certificate(const std::string& key) {
   const Key own = read_key(key);
   return make_certificate(own.get(), "allot fleet " + random_hex(4), kAuthorityLifetime,
                           {{NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},

@@ -27,7 +27,7 @@ class Authority {
  public:
   Authority(std::string certificate, const std::string& key);
   // Makes the self-signed certificate of a new CA.
-  static std::string certify_itself(const std::string& key);
+  static std::string self_signed_certificate(const std::string& key);
 
   const std::string& certificate() const { return certificate_; }
   // Signs a client certificate with `name` as its common name, by which the server knows the

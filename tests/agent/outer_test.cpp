@@ -1,5 +1,6 @@
 #include "agent/config/config_sources.h"
 #include "agent/config/outer_source.h"
+#include "agent/status/idle_estimator.h"
 #include "agent/status/usage_history.h"
 #include "agent/status/usage_meter.h"
 #include "api/agent.pb.h"

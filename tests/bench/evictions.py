@@ -121,7 +121,7 @@ def compare_delays(node, kubelet):
         delays = sorted(
             round(one.delay * 1000) for one in trials if one.delay > 0 and not one.by_kernel
         )
-        print(f"{tool}: from the line to SIGKILL in {median(delays)} ms, the median of {delays}")
+        print(f"{tool}: from allocatable to SIGKILL in {median(delays)} ms, the median of {delays}")
 
     prepare_trace(node)
     report("kubelet", under_kubelet(node, kubelet, [LEAKS[0]] * 5))

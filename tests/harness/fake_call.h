@@ -10,7 +10,7 @@ struct FakeCall final : Call {
       : path(std::move(method_path)), request(std::move(request_text)) {}
 
   // What a client that goes away does.
-  void cancel() {
+  void cancel() override {
     cancelled = true;
     if (on_cancel) on_cancel();
   }
@@ -37,7 +37,6 @@ struct FakeCall final : Call {
   void redirect(const std::string& why, const std::string& /*leader*/) override {
     finish(failure("{}", why));
   }
-  void drop() override { finish(failure("dropped")); }
   bool is_cancelled() const override { return cancelled; }
   void when_cancelled(std::function<void()> action) override { on_cancel = std::move(action); }
 

@@ -81,7 +81,7 @@ void FakeSystemd::handle(const std::string& call, const Done& done, const Action
   loop_->post([done, fails] { done(fails ? Outcome{failure("injected failure")} : std::nullopt); });
 }
 
-void FakeSystemd::ask_version(std::function<void(std::optional<int>)> done) {
+void FakeSystemd::get_version(std::function<void(std::optional<int>)> done) {
   handle(
       "version", [done](const Outcome& error) { done(error ? std::nullopt : std::optional{252}); },
       [] {});

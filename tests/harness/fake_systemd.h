@@ -24,7 +24,7 @@ class FakeSystemd final : public systemd::ServiceManager {
   std::string cgroup_of(const std::string& unit) const;
 
   bool is_reloading() override { return false; }
-  void ask_version(std::function<void(std::optional<int>)> done) override;
+  void get_version(std::function<void(std::optional<int>)> done) override;
   void set_limits(const std::string& unit, const systemd::Limits& limits, Done done) override;
   void start(const std::string& unit, Done done) override;
   void start_transient(const systemd::TransientUnit& unit, Done done) override;

@@ -141,7 +141,7 @@ def shared_node():
     return node
 
 
-class Story(unittest.TestCase):
+class VmTestCase(unittest.TestCase):
     """Starts from a fresh agent. Unless it says so, the kernel must kill nothing."""
 
     settings = SMALL

@@ -4,10 +4,10 @@ import signal
 import time
 
 from tests.harness.processes import MiB, eventually
-from tests.vm.node import SMALL, Story
+from tests.vm.node import SMALL, VmTestCase
 
 
-class FailSafe(Story):
+class FailSafe(VmTestCase):
     def test_a_crash_lifts_memory_high_and_the_next_agent_evicts(self):
         node = self.node
         self.afterwards("rm -r /run/systemd/system/allotd.service.d; systemctl daemon-reload")
@@ -39,7 +39,7 @@ class FailSafe(Story):
         self.assertNotEqual(node.agent(), hung)
 
 
-class Outage(Story):
+class Outage(VmTestCase):
     """With no agent only the kernel could end a leak, so these stop short of MemoryMax."""
 
     def bystander(self, flags=""):

@@ -4,7 +4,7 @@ import json
 import time
 
 from tests.harness.processes import MiB, amount, condition, eventually, holds
-from tests.vm.node import CGROUPS, SETTINGS, Story
+from tests.vm.node import CGROUPS, SETTINGS, VmTestCase
 
 RESERVED = "systemReserved: {cpu: 500m, memory: 400Mi, pid: 2000}\n"
 
@@ -13,7 +13,7 @@ def pages(size):
     return size - size % 4096
 
 
-class Limits(Story):
+class Limits(VmTestCase):
     settings = RESERVED
 
     def limit(self):
@@ -166,7 +166,7 @@ class Limits(Story):
         self.assertTrue(node.is_alive(job))
 
 
-class TheSystemKeepsItsShare(Story):
+class TheSystemKeepsItsShare(VmTestCase):
     settings = "systemReserved: {cpu: 1, memory: 900Mi, pid: 1000}\nallocatable: {pid: 150}\n"
 
     def test_against_spinners(self):
@@ -199,7 +199,7 @@ class TheSystemKeepsItsShare(Story):
         self.assertTrue(holds(node.status(), "PIDPressure"))
 
 
-class Lifecycle(Story):
+class Lifecycle(VmTestCase):
     settings = ""
 
     def test_the_package_enforces_the_general_preset(self):

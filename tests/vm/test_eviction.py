@@ -4,7 +4,7 @@ import time
 
 from tests.harness.processes import MiB, amount, condition, eventually, holds
 from tests.vm import demo
-from tests.vm.node import CGROUPS, SMALL, Story
+from tests.vm.node import CGROUPS, SMALL, VmTestCase
 
 
 def thrasher(case, mebibytes, flags=""):
@@ -15,7 +15,7 @@ def thrasher(case, mebibytes, flags=""):
     return case.node.service("thrasher", f"thrash {mebibytes} /data", flags)
 
 
-class Bystander(Story):
+class Bystander(VmTestCase):
     """A large, quiet job beside a small one that leaks."""
 
     def assert_leak_is_evicted(self, leak, requests=True):
@@ -142,7 +142,7 @@ class Bystander(Story):
         self.assertFalse(node.is_alive(f"{own}/app.slice/leak.service"))
 
 
-class OtherSignals(Story):
+class OtherSignals(VmTestCase):
     def free_memory(self):
         return self.node.keyed("/proc/meminfo", "MemAvailable:") // 1024
 
@@ -254,7 +254,7 @@ class OtherSignals(Story):
         self.assertIn("reservation", warned)
 
 
-class NoNeedlessKill(Story):
+class NoNeedlessKill(VmTestCase):
     def test_page_cache(self):
         node = self.node
         self.afterwards("rm /data")

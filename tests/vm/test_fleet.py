@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tests.harness.hub import Hub, config, decisions, readiness, workload
 from tests.harness.processes import MiB, eventually, holds
-from tests.vm.node import Node, Story, upload_package
+from tests.vm.node import Node, VmTestCase, upload_package
 
 
 def service(name, replicas, hog, **fields):
@@ -18,7 +18,7 @@ def units(node, name):
     return sorted(line.split()[0] for line in listed.splitlines())
 
 
-class InAFleet(Story):
+class InAFleet(VmTestCase):
     hub_flags = ()
 
     def setUp(self):
@@ -141,7 +141,7 @@ class TwoMachines(InAFleet):
         self.assertEqual(decisions(self.hub.settled("leak")), {"other": 1})
 
 
-class HubPackage(Story):
+class HubPackage(VmTestCase):
     def test_the_hub_runs_unprivileged_with_no_set_up(self):
         node = self.node
         self.afterwards("allot leave; dpkg --purge allot-hub")

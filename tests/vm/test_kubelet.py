@@ -2,10 +2,10 @@ import time
 
 from tests.harness.processes import amount, eventually
 from tests.vm.kubelet import CONFIG, NAME, Kubelet
-from tests.vm.node import SETTINGS, Story
+from tests.vm.node import SETTINGS, VmTestCase
 
 
-class BesideKubelet(Story):
+class BesideKubelet(VmTestCase):
     def test_allocatable_matches_kubelets_and_neither_overwrites_the_other(self):
         node = self.node
         kubelet = Kubelet(node)

@@ -5,10 +5,10 @@ import signal
 import time
 
 from tests.harness.processes import MiB, eventually
-from tests.vm.node import Story
+from tests.vm.node import VmTestCase
 
 
-class Run(Story):
+class Run(VmTestCase):
     settings = "allocatable: {cpu: 2, memory: 500Mi, example.com/gpu: 1}\n"
 
     def names(self):

@@ -3,10 +3,10 @@
 import time
 
 from tests.harness.processes import MiB, eventually, holds
-from tests.vm.node import Story
+from tests.vm.node import VmTestCase
 
 
-class Shrinking(Story):
+class Shrinking(VmTestCase):
     def test_lower_allocatable_is_reported_at_once_and_enforced_when_usage_fits(self):
         node = self.node
         job = node.await_usage(node.start("job", "hold 300"), 300)
