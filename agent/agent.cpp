@@ -53,7 +53,7 @@ Agent::Agent(EventLoop& loop, Host host, systemd::ServiceManager& systemd,
   publisher_.configure(config_.settings(), OnFailure::kReport);
   run_guarded([&] { restore_usage(paths_.run_dir, eviction_); });
   observe();
-  share_state();
+  update_eviction_and_admission();
   status_.sample_usage();
   config_.start();
   hub_client_.start();
@@ -70,12 +70,12 @@ void Agent::reconcile() {
   const Outcome error = outcome_of([this] {
     if (enforcer_.is_waiting_for_systemd()) {
       // The units are changing, so they are not read. A new allocatable is reported all the same.
-      state_.allocate_ahead(config_.settings());
+      state_.update_breakdown(config_.settings());
     } else {
       observe();
       enforce();
     }
-    share_state();
+    update_eviction_and_admission();
     if (state_.must_fit && has_settled() && eviction_.has_shrunk_to_fit()) config_.end_eviction();
     if (!state_.awaits_systemd_version()) hub_client_.reconcile(eviction_.policy().workloads());
   });
@@ -85,7 +85,7 @@ void Agent::reconcile() {
     state_.not_ready = {reasons::kReadingFailed, error->what()};
     next_pass_.fire_within(kAfterFailure);
     if (!enforcer_.is_busy() && !eviction_.policy().wants_tripwire()) enforcer_.lift_tripwires();
-    share_state();
+    update_eviction_and_admission();
   }
   publish();
   if (!error) launcher_.start_waiting();
@@ -96,7 +96,7 @@ void Agent::observe() {
   const Settings& settings = config_.settings();
   state_.capacity = capacity_.read(settings, loop_.now());
   state_.warning = capacity_.warning();
-  state_.allocation = allocate(settings.policy, state_.capacity);
+  state_.breakdown = divide_capacity(settings.policy, state_.capacity);
   state_.must_fit = config_.is_eviction_due();
   auto unmet = prerequisites_.first_unmet(settings, loop_.now());
   state_.set_prerequisite(settings, unmet ? unmet : enforcer_.check_systemd_version());
@@ -107,7 +107,7 @@ void Agent::observe() {
 WorkloadDemand Agent::observe_demand() {
   const Settings& settings = config_.settings();
   // A scan of every workload is costly, and only a limit that is being lowered depends on it.
-  if (enforcer_.inspect_units(settings, state_.allocation)) eviction_.refresh(Scan::kNow);
+  if (enforcer_.inspect_units(settings, state_.breakdown)) eviction_.refresh(Scan::kNow);
   const EvictionPolicy& policy = eviction_.policy();
   return {.memory_requests = amount_of(total_requests(policy.workloads()), kMemory),
           .memory_peak = policy.memory_peak(),
@@ -126,14 +126,14 @@ void Agent::enforce() {
   }
   const WorkloadDemand demand = observe_demand();
   const EnforcementPlan plan =
-      plan_enforcement(config_.settings(), state_.allocation, checkpoint_.units(), demand);
+      plan_enforcement(config_.settings(), state_.breakdown, checkpoint_.units(), demand);
   const auto problem = enforcer_.apply(plan);
   state_.enforcement = {plan, problem ? problem : plan.shrinking, enforcer_.read_back(plan)};
 }
 
 // Hands the pass's result to eviction and to admission, which both act between passes.
-void Agent::share_state() {
-  eviction_.set_rules(eviction_rules(config_.settings(), state_.allocation, state_));
+void Agent::update_eviction_and_admission() {
+  eviction_.set_rules(eviction_rules(config_.settings(), state_.breakdown, state_));
   allocations_.set_offer(
       state_.offer(config_.settings(), eviction_.policy().pressures(loop_.now())));
 }
@@ -177,8 +177,8 @@ void Agent::reload() {
 
 void Agent::refuse_if_evicting(const Settings& settings) {
   eviction_.refresh(Scan::kIfOutdated);
-  const Allocation allocation = allocate(settings.policy, state_.capacity);
-  const auto met = eviction_.policy().newly_met_under(eviction_rules(settings, allocation, state_));
+  const Breakdown breakdown = divide_capacity(settings.policy, state_.capacity);
+  const auto met = eviction_.policy().newly_met_under(eviction_rules(settings, breakdown, state_));
   if (met) throw bad_input("these settings would evict at once: {}", met->summary);
 }
 
@@ -191,7 +191,7 @@ bool Agent::has_settled() const {
 void Agent::stop() {
   state_.not_ready = {reasons::kAgentStopped,
                       "allotd is not running; its limits stay, and nothing is evicted"};
-  share_state();
+  update_eviction_and_admission();
   const auto is_idle = [this] { return !enforcer_.is_busy(); };
   loop_.run_until(is_idle, kStopTimeout);
   enforcer_.lift_tripwires();

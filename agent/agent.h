@@ -10,7 +10,7 @@ namespace allot::agent {
 // The whole agent: it owns every part, and runs the reconcile pass that connects them. Everything
 // here runs on the event loop.
 //
-// No part calls the pass. A part whose state has changed sets the timer `next_pass_`, and the pass
+// No member calls the pass. One whose state has changed sets the timer `next_pass_`, and the pass
 // then reads that state.
 class Agent {
  public:
@@ -42,7 +42,7 @@ class Agent {
   void observe();
   WorkloadDemand observe_demand();
   void enforce();
-  void share_state();
+  void update_eviction_and_admission();
   void publish();
   bool has_stopped() const {
     return state_.not_ready && state_.not_ready->reason == reasons::kAgentStopped;

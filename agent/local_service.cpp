@@ -60,7 +60,8 @@ CallHandler local_service(Agent& agent) {
   routes.add(ALLOT_METHOD(api::Agent, WatchStatus),
              [&](const auto& call) { agent.publisher().add_watcher(call); });
   routes.add(ALLOT_METHOD(api::Agent, ListEvents), [&](const auto& call) {
-    // These bytes are an EventList. Parsing all the events would take several times the memory.
+    // `packed` has EventList's wire format, but keeps each event serialized. Building a real
+    // EventList would take several times the memory.
     call->send_bytes(agent.events().packed().SerializeAsString());
     call->finish(std::nullopt);
   });

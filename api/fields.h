@@ -5,7 +5,7 @@
 #include "resources/conditions.h"
 #include "resources/resource.h"
 
-// Conversions between the API's text fields and allot's types, and queries on a NodeStatus.
+// Reads and writes the fields of the API's messages: quantities, times, labels and conditions.
 namespace allot::api {
 
 // The generated messages are in the package allot.v1.

@@ -30,13 +30,15 @@ inline constexpr std::int64_t kMostReplicas = 1'000'000;
 void check_replicas(std::int64_t replicas);
 std::string parse_label_name(std::string_view text);
 std::string parse_label_value(std::string_view text);
-// An absolute path. Here and below, "" turns the setting off.
+// Makes a relative path absolute. This parser and the next three take "" to mean that the setting
+// is off.
 std::string parse_path(std::string_view text);
 // An http or https URL stays as it is; anything else is a path.
 std::string parse_file_or_url(std::string_view text);
-// "127.0.0.1:9810" or "[::1]:9810".
+// An IP address and a port, such as "127.0.0.1:9810" or "[::1]:9810". "localhost" becomes
+// 127.0.0.1, and other names are refused.
 std::string parse_address(std::string_view text);
-// "hub1:7443, 10.0.0.2:7443".
+// Hosts with their ports, such as "hub1:7443, 10.0.0.2:7443".
 std::vector<std::string> parse_hosts(std::string_view text);
 std::string parse_user_name(std::string_view text);
 // Checks the first word of a replica's command: it must be an absolute path or a plain name.

@@ -6,7 +6,7 @@
 
 #include "cgroups/machine.h"
 #include "cgroups/mounts.h"
-#include "resources/allocation.h"
+#include "resources/breakdown.h"
 
 namespace allot::cgroups {
 

@@ -30,7 +30,7 @@ void copy_state(const Arguments& arguments, const HubOptions& options) {
   if (words[0] == "restore") {
     if (!options.etcd) make_folder(options.data_dir, 0700);
     restore(*open_store(options), words[1],
-            arguments.has("force") ? Existing::kReplace : Existing::kRefuse);
+            arguments.has("force") ? IfNotEmpty::kReplace : IfNotEmpty::kRefuse);
   } else if (!options.etcd && !path_exists(options.data_dir + "/hub.db")) {
     throw failure("there is no state in {}; check --data-dir, or repeat it with sudo",
                   options.data_dir);

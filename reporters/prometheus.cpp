@@ -77,8 +77,8 @@ class MetricsServer final : public Reporter {
 
 class MetricsFile final : public Reporter {
  public:
-  MetricsFile(std::string path, Done outcome)
-      : path_(std::move(path)), on_outcome_(std::move(outcome)) {}
+  MetricsFile(std::string path, Done on_written)
+      : path_(std::move(path)), on_outcome_(std::move(on_written)) {}
 
   bool is_asynchronous() const override { return true; }
   void report(const api::NodeStatus& status) override {
@@ -105,12 +105,12 @@ std::unique_ptr<Reporter> serve_metrics(const std::string& address) {
   return std::make_unique<MetricsServer>(address);
 }
 
-std::unique_ptr<Reporter> write_metrics(const std::string& path, Done outcome) {
+std::unique_ptr<Reporter> write_metrics(const std::string& path, Done on_written) {
   if (!path_exists(parent_of(path))) {
     throw bad_input("metricsTextfile: there is no folder {}; make it first",
                     quote(parent_of(path)));
   }
-  return std::make_unique<MetricsFile>(path, std::move(outcome));
+  return std::make_unique<MetricsFile>(path, std::move(on_written));
 }
 
 }  // namespace allot::reporters

@@ -45,8 +45,8 @@ void ConfigManager::check_fit(const ConfigSources& next, const ConfigSources& cu
   const Settings settings = next.build();
   machine_.check_slice(settings);
   const Capacity capacity = machine_.read_capacity(settings);
-  const auto known = allocate(current.build().policy, capacity).excess_settings;
-  for (const ExcessSetting& excess : allocate(settings.policy, capacity).excess_settings) {
+  const auto known = divide_capacity(current.build().policy, capacity).excess_settings;
+  for (const ExcessSetting& excess : divide_capacity(settings.policy, capacity).excess_settings) {
     if (std::ranges::count(known, excess.demand, &ExcessSetting::demand) == 0) {
       throw bad_input("{}", excess.message);
     }
@@ -59,8 +59,8 @@ void ConfigManager::cancel_eviction_if_lowered(ConfigSources& next) {
   if (!next.evict_at) return;
   const Settings settings = next.build();
   const Capacity capacity = machine_.read_capacity(settings);
-  const Resources before = allocate(settings_.policy, capacity).allocatable();
-  const Resources after = allocate(settings.policy, capacity).allocatable();
+  const Resources before = divide_capacity(settings_.policy, capacity).allocatable();
+  const Resources after = divide_capacity(settings.policy, capacity).allocatable();
   for (const char* name : {kMemory, kPid, kStorage}) {
     if (amount_of(after, name) < amount_of(before, name)) next.evict_at.reset();
   }

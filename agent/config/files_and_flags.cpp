@@ -37,7 +37,7 @@ Assignments read_flags(const Arguments& arguments) {
     const auto key = std::ranges::find(all_keys(), flag, &Key::flag);
     if (key == all_keys().end()) continue;
     const auto earlier = std::ranges::find(assignments, key->name, &Assignment::key);
-    if (key->shape == Shape::kList && earlier != assignments.end()) {
+    if (key->syntax == ValueSyntax::kList && earlier != assignments.end()) {
       earlier->text = fmt::format("{},{}", earlier->text.value_or(""), value);
     } else {
       std::ranges::move(assignments_from_text(*key, value, "--" + flag),
@@ -55,10 +55,10 @@ std::vector<Flag> settings_flags() {
       {"config-dir", kDefaultFolder, "the folder of drop-ins"},
   };
   for (const Key& key : all_keys()) {
-    const bool needs_quotes = key.shape == Shape::kThresholds;
+    const bool needs_quotes = key.syntax == ValueSyntax::kThresholds;
     flags.push_back({std::string(key.flag),
                      needs_quotes ? fmt::format("'{}'", key.example) : std::string(key.example),
-                     std::string(key.help), key.shape == Shape::kSwitch});
+                     std::string(key.help), key.syntax == ValueSyntax::kSwitch});
   }
   flags.push_back({"within-cgroup", "PATH|self", "take this cgroup's limits as capacity"});
   flags.push_back({"root", "DIR", "read proc/, sys/ and run/ under DIR, and enforce nothing"});

@@ -8,7 +8,7 @@
 namespace allot::agent {
 
 // How the value of a setting is written.
-enum class Shape {
+enum class ValueSyntax {
   kScalar,
   kSwitch,      // its flag needs no value
   kList,        // a,b
@@ -20,7 +20,7 @@ enum class Shape {
 struct Key {
   std::string_view name;
   std::string_view flag;
-  Shape shape;
+  ValueSyntax syntax;
   std::string_view example;
   std::string_view help;
   void (*apply)(const Assignment&, Settings&);

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "lib/text/duration.h"
-#include "resources/allocation.h"
+#include "resources/breakdown.h"
 
 namespace allot::agent {
 

@@ -117,7 +117,8 @@ class DocumentReader {
   }
 
   void read_value(const Key& key, const YamlNode& value) {
-    const bool holds_map = key.shape == Shape::kMap || key.shape == Shape::kThresholds;
+    const bool holds_map =
+        key.syntax == ValueSyntax::kMap || key.syntax == ValueSyntax::kThresholds;
     if (value.type == Type::kNull) return;
     if (value.type == Type::kMap && holds_map) {
       for (const YamlNode& item : value.children) {
@@ -128,7 +129,7 @@ class DocumentReader {
       return;
     }
     std::string text;
-    if (value.type == Type::kList && key.shape == Shape::kList) {
+    if (value.type == Type::kList && key.syntax == ValueSyntax::kList) {
       for (const YamlNode& item : value.children) text += scalar(key, item) + ",";
     } else if (value.type == Type::kList && holds_map) {
       throw bad_input("{}: {} takes \"name: value\" lines, not a list; remove the dashes",

@@ -21,7 +21,9 @@ constexpr Duration kAfterNoAnswer = 2s;
 std::string unit_of(const std::string& cgroup) { return std::string(name_of(cgroup)); }
 
 // The stricter of the planned value and the administrator's, for each property that allot sets or
-// has set. So one that is no longer planned goes back to the administrator's value.
+// has set. So one that is no longer planned goes back to the administrator's value. A planned
+// MemoryMax is used as it is, because the plan already approaches the administrator's limit in safe
+// steps.
 Limits targets_for(const UnitState& unit, const Limits& planned) {
   Limits targets;
   for (const auto& [property, record] : unit.records) {
@@ -128,15 +130,15 @@ std::optional<ConditionReason> Enforcer::check_systemd_version() {
   return {{reasons::kApplying, "waiting for systemd to answer"}};
 }
 
-bool Enforcer::inspect_units(const Settings& settings, const Allocation& allocation) {
+bool Enforcer::inspect_units(const Settings& settings, const Breakdown& breakdown) {
   const std::string slice = systemd::slice_cgroup(settings.workload_slice.value);
   bool lowers_slice = false;
   checkpoint_.inspect(kSystemCgroup);
   // The weight of system.slice has no bearing on which units are read.
-  for (const auto& [cgroup, goal] : goal_limits(settings, allocation, {})) {
+  for (const auto& [cgroup, goal] : goal_limits(settings, breakdown, {})) {
     UnitState& unit = cgroup == slice || cgroup == kSystemCgroup ? checkpoint_.units()[cgroup]
                                                                  : checkpoint_.inspect(cgroup);
-    if (!is_above_goal(unit, goal, cgroup == slice, allocation)) continue;
+    if (!is_above_goal(unit, goal, cgroup == slice, breakdown)) continue;
     // A new cgroup has no memory files yet, and nothing is charged to it.
     unit.memory = machine_.cgroup(cgroup).memory_use().value_or(cgroups::MemoryUse{});
     lowers_slice |= cgroup == slice;

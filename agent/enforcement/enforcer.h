@@ -26,7 +26,7 @@ class Enforcer {
 
   // Reads the units that a plan for these settings needs, but for the workload slice, which
   // CapacityProvider has just read. Returns whether that slice's limits are being lowered.
-  bool inspect_units(const Settings& settings, const Allocation& allocation);
+  bool inspect_units(const Settings& settings, const Breakdown& breakdown);
   // Starts the changes that the plan needs, and the workload slice if it is not running. Returns
   // why the plan is not in force yet. A MemoryMax is set as planned, since the plan alone knows how
   // low is safe.

@@ -9,19 +9,19 @@ void NodeState::set_prerequisite(const Settings& settings, std::optional<Conditi
   unmet_prerequisite = std::move(unmet);
 }
 
-void NodeState::allocate_ahead(const Settings& settings) {
-  const Allocation before = std::exchange(allocation, allocate(settings.policy, capacity));
-  if (before.allocatable() == allocation.allocatable()) return;
+void NodeState::update_breakdown(const Settings& settings) {
+  const Breakdown before = std::exchange(breakdown, divide_capacity(settings.policy, capacity));
+  if (before.allocatable() == breakdown.allocatable()) return;
   enforcement.problem = {reasons::kApplying, "waiting for systemd"};
 }
 
 bool NodeState::is_shrinking_memory() const {
-  const Amount allocatable = allocation.shares.at(kMemory).allocatable.value;
+  const Amount allocatable = breakdown.shares.at(kMemory).allocatable.value;
   return enforcement.plan.eviction_limit() > std::max(allocatable, kLeastMemory);
 }
 
 NodeOffer NodeState::offer(const Settings& settings, Pressures pressures) const {
-  NodeOffer offer{allocation.allocatable(), std::move(pressures), settings.workload_slice.value};
+  NodeOffer offer{breakdown.allocatable(), std::move(pressures), settings.workload_slice.value};
   if (not_ready) offer.not_ready = not_ready->message;
   if (governs) return offer;
   offer.only_reports = unmet_prerequisite ? unmet_prerequisite->message

@@ -16,7 +16,7 @@ struct EnforcementStatus {
 struct NodeState {
   Capacity capacity;
   std::optional<std::string> warning;  // about how capacity was read
-  Allocation allocation;
+  Breakdown breakdown;
   bool must_fit = false;  // the time given by --evict-after is up
   std::optional<ConditionReason> unmet_prerequisite;
   std::string slice;     // the cgroup whose usage is measured
@@ -27,7 +27,7 @@ struct NodeState {
   // Also sets `slice` and `governs`, which follow from it.
   void set_prerequisite(const Settings& settings, std::optional<ConditionReason> unmet);
   // Divides the known capacity by the newest settings, before their limits can be applied.
-  void allocate_ahead(const Settings& settings);
+  void update_breakdown(const Settings& settings);
 
   bool awaits_systemd_version() const {
     return unmet_prerequisite && unmet_prerequisite->reason == reasons::kApplying;

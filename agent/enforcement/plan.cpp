@@ -10,10 +10,10 @@ Amount in_kernel(const UnitState& unit, Property property) {
 }
 
 MemoryLimits memory_goal(const UnitState& unit, const Limits& goal, bool is_workload_slice,
-                         const Allocation& allocation) {
+                         const Breakdown& breakdown) {
   const Amount max = std::min(goal.at(Property::kMemoryMax).amount,
                               unit.administrator_limit(Property::kMemoryMax).amount);
-  const Amount allocatable = allocation.shares.at(kMemory).allocatable.value;
+  const Amount allocatable = breakdown.shares.at(kMemory).allocatable.value;
   return {is_workload_slice ? std::clamp(allocatable, std::min(kLeastMemory, max), max) : max, max};
 }
 
@@ -50,24 +50,24 @@ Amount cpu_weight(const UnitState& unit) {
 }
 
 bool is_above_goal(const UnitState& unit, const Limits& goal, bool is_workload_slice,
-                   const Allocation& allocation) {
+                   const Breakdown& breakdown) {
   return value_or_unset(goal, Property::kTasksMax).amount < in_kernel(unit, Property::kTasksMax) ||
          (goal.contains(Property::kMemoryMax) &&
-          is_memory_above(unit, memory_goal(unit, goal, is_workload_slice, allocation)));
+          is_memory_above(unit, memory_goal(unit, goal, is_workload_slice, breakdown)));
 }
 
-EnforcementPlan plan_enforcement(const Settings& settings, const Allocation& allocation,
+EnforcementPlan plan_enforcement(const Settings& settings, const Breakdown& breakdown,
                                  const Units& units, const WorkloadDemand& demand) {
   const std::string slice = systemd::slice_cgroup(settings.workload_slice.value);
   EnforcementPlan plan{slice,
-                       goal_limits(settings, allocation, cpu_weight(units.at(kSystemCgroup)))};
+                       goal_limits(settings, breakdown, cpu_weight(units.at(kSystemCgroup)))};
   if (plan.limits.contains(slice) && plan.limits[slice].contains(Property::kTasksMax)) {
     plan_tasks(units.at(slice), demand, plan);
   }
   for (auto& [cgroup, limits] : plan.limits) {
     if (!limits.contains(Property::kMemoryMax)) continue;
     const UnitState& unit = units.at(cgroup);
-    const MemoryLimits goal = memory_goal(unit, limits, cgroup == slice, allocation);
+    const MemoryLimits goal = memory_goal(unit, limits, cgroup == slice, breakdown);
     const MemoryLimits next = plan_memory(unit, goal, cgroup == slice ? demand : WorkloadDemand{});
     plan.memory[cgroup] = next;
     plan.more_steps |= next.more_steps;

@@ -38,10 +38,10 @@ struct EnforcementPlan {
 
 // Whether a unit's limits are still above its `goal`, so that the plan will depend on its usage.
 bool is_above_goal(const UnitState& unit, const Limits& goal, bool is_workload_slice,
-                   const Allocation& allocation);
+                   const Breakdown& breakdown);
 
 // The goal's limits, each lowered only as far as is safe for the running work.
-EnforcementPlan plan_enforcement(const Settings& settings, const Allocation& allocation,
+EnforcementPlan plan_enforcement(const Settings& settings, const Breakdown& breakdown,
                                  const Units& units, const WorkloadDemand& demand);
 
 Amount cpu_weight(const UnitState& unit);

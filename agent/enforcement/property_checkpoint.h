@@ -2,7 +2,7 @@
 
 #include "agent/enforcement/property_record.h"
 #include "cgroups/machine.h"
-#include "resources/allocation.h"
+#include "resources/breakdown.h"
 #include "systemd/unit_files.h"
 
 namespace allot::agent {

@@ -15,8 +15,8 @@ std::string top_level(const std::string& cgroup) { return cgroup.substr(0, cgrou
 
 class GoalBuilder {
  public:
-  GoalBuilder(const Settings& settings, const Allocation& allocation, Amount system_weight)
-      : settings_(settings), allocation_(allocation), system_weight_(system_weight) {}
+  GoalBuilder(const Settings& settings, const Breakdown& breakdown, Amount system_weight)
+      : settings_(settings), breakdown_(breakdown), system_weight_(system_weight) {}
 
   SliceLimits build() && {
     if (enforced_.empty()) return {};
@@ -38,8 +38,8 @@ class GoalBuilder {
  private:
   const Share& share(const char* name) const {
     static const Share absent;
-    const auto found = allocation_.shares.find(name);
-    return found == allocation_.shares.end() ? absent : found->second;
+    const auto found = breakdown_.shares.find(name);
+    return found == breakdown_.shares.end() ? absent : found->second;
   }
 
   // Whether the cgroup of a reservation gets a CPU weight. Weights compare only among siblings, so
@@ -63,7 +63,7 @@ class GoalBuilder {
     const std::string cgroup = systemd::slice_cgroup(settings_.workload_slice.value);
     Limits& slice = limits_[cgroup];
     const Share& memory = share(kMemory);
-    if (allocation_.shares.contains(kMemory)) {
+    if (breakdown_.shares.contains(kMemory)) {
       slice[Property::kMemoryMax] = {std::max(memory.limit, kLeastMemory)};
     }
     // The tripwire needs a gap between allocatable and MemoryMax, in which allot has time to evict.
@@ -78,8 +78,8 @@ class GoalBuilder {
     if (cpu.is_explicit() && !cpu.limit.is_zero()) {
       slice[Property::kCpuQuota] = {std::max(cpu.limit.rounded_down_to(kQuotaStep), kQuotaStep)};
     }
-    if (!allocation_.workload_cpus.empty()) {
-      slice[Property::kAllowedCpus] = {.cpus = allocation_.workload_cpus};
+    if (!breakdown_.workload_cpus.empty()) {
+      slice[Property::kAllowedCpus] = {.cpus = breakdown_.workload_cpus};
     }
     set_cpu_weight(top_level(cgroup), cpu.limit);
   }
@@ -99,7 +99,7 @@ class GoalBuilder {
   }
 
   const Settings& settings_;
-  const Allocation& allocation_;
+  const Breakdown& breakdown_;
   const std::set<std::string>& enforced_ = settings_.enforce.value;
   Amount system_weight_;
   Amount system_cpu_;  // the reserved CPU that system.slice's weight corresponds to
@@ -108,9 +108,9 @@ class GoalBuilder {
 
 }  // namespace
 
-SliceLimits goal_limits(const Settings& settings, const Allocation& allocation,
+SliceLimits goal_limits(const Settings& settings, const Breakdown& breakdown,
                         Amount system_weight) {
-  return GoalBuilder{settings, allocation, system_weight}.build();
+  return GoalBuilder{settings, breakdown, system_weight}.build();
 }
 
 }  // namespace allot::agent

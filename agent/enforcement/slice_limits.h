@@ -16,10 +16,9 @@ inline constexpr Amount kAgentMemoryMin = 32_MiB;
 // Properties by the unit's cgroup.
 using SliceLimits = std::map<std::string, Limits>;
 
-// The unit properties that enforce an allocation. They are the goal: while the workloads use more,
+// The unit properties that enforce a breakdown. They are the goal: while the workloads use more,
 // plan_enforcement lowers the limits towards it in steps. `system_weight` is system.slice's CPU
 // weight, which allot leaves alone and scales the other weights to.
-SliceLimits goal_limits(const Settings& settings, const Allocation& allocation,
-                        Amount system_weight);
+SliceLimits goal_limits(const Settings& settings, const Breakdown& breakdown, Amount system_weight);
 
 }  // namespace allot::agent

@@ -20,10 +20,10 @@ EvictionManager::EvictionManager(EventLoop& loop, StatsProvider& stats, Killer& 
       on_change_(std::move(on_change)),
       shortages_(loop, stats, events, on_change_),
       poll_(loop, [this] { poll(); }) {
-  stats.on_workloads_changed = [this] { synchronize(Scan::kIfOutdated); };
+  stats.on_workloads_changed = [this] { sample_and_evict(Scan::kIfOutdated); };
   stats.on_slice_replaced = [this] { poll_.fire_within(kAfterNewSlice); };
   stats.on_memory_event = [this] {
-    synchronize(Scan::kIfOutdated);
+    sample_and_evict(Scan::kIfOutdated);
     return interval_.event_pause();
   };
 }
@@ -43,7 +43,8 @@ void EvictionManager::set_rules(EvictionRules rules) {
 
 void EvictionManager::refresh(Scan scan) {
   sample_then(scan, [](bool /*scanned*/) {});
-  if (killer_.is_busy() ? policy_.is_urgent() : policy_.needs_decision()) poll_.fire_in({});
+  if (killer_.is_busy() ? policy_.is_hard_threshold_due() : policy_.needs_decision())
+    poll_.fire_in({});
 }
 
 // Reads a few counters, and takes a whole sample only if they or the time call for one.
@@ -55,17 +56,17 @@ void EvictionManager::poll() {
   if (stats_.open_slice(false) || owes_scan_ || policy_.needs_decision() ||
       interval_.has_changed(counters_, stats_.read_counters()) ||
       (is_timed && loop_.now() - sampled_at_ >= kWhileMet)) {
-    return synchronize(Scan::kIfOutdated);
+    return sample_and_evict(Scan::kIfOutdated);
   }
   interval_.observe_no_change();
   schedule_poll();
 }
 
 // The only path that evicts.
-void EvictionManager::synchronize(Scan scan) {
+void EvictionManager::sample_and_evict(Scan scan) {
   sample_then(scan, [this](bool scanned) {
     if (killer_.is_busy()) {
-      if (policy_.is_urgent()) killer_.end_grace_period();
+      if (policy_.is_hard_threshold_due()) killer_.end_grace_period();
     } else if (policy_.needs_decision()) {
       if (!scanned && stats_.target().scans) observe(policy_.sample(), true);
       for (const EvictionDecision& decision : policy_.decide_all(loop_.now())) carry_out(decision);
@@ -123,7 +124,7 @@ void EvictionManager::carry_out(const EvictionDecision& decision) {
 
 void EvictionManager::after_eviction() {
   stats_.invalidate_disk();
-  synchronize(Scan::kNow);
+  sample_and_evict(Scan::kNow);
   if (killer_.is_busy()) return;
   if (const auto decision = policy_.check_memory_was_freed()) carry_out(*decision);
 }

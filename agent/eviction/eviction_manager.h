@@ -39,7 +39,7 @@ class EvictionManager {
       std::tuple<std::map<ConditionType, std::string>, bool, std::vector<std::uint64_t>>;
 
   void poll();
-  void synchronize(Scan scan);
+  void sample_and_evict(Scan scan);
   // Samples, and then runs `then`, which is told whether the workloads were scanned.
   void sample_then(Scan scan, const std::function<void(bool)>& then);
   void observe(Sample sample, bool with_scan);

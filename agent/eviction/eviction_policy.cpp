@@ -148,7 +148,7 @@ bool EvictionPolicy::needs_decision() const {
   return std::ranges::any_of(met_, is_open) || (has_undecided_scan_ && over_scratch_limit());
 }
 
-bool EvictionPolicy::is_urgent() const {
+bool EvictionPolicy::is_hard_threshold_due() const {
   return std::ranges::any_of(met_, [&](const ThresholdMet& met) {
     return met.due && !met.soft && met.scope != Scope::kShrink &&
            !without_victim_.contains(met.key());

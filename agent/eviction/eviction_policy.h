@@ -43,7 +43,7 @@ class EvictionPolicy {
   // Whether there is anything to decide. If so, scan, and then call `decide_all`.
   bool needs_decision() const;
   // Whether a hard threshold must not wait for the grace period of the present victim.
-  bool is_urgent() const;
+  bool is_hard_threshold_due() const;
   // Decides for each due threshold until one has a victim, and records what it has decided.
   std::vector<EvictionDecision> decide_all(Instant now);
   // Who goes for one threshold. The table in eviction_policy.cpp gives the rules.

@@ -4,7 +4,7 @@
 #include "agent/workloads/workload.h"
 #include "cgroups/machine.h"
 #include "lib/files/open_file.h"
-#include "resources/allocation.h"
+#include "resources/breakdown.h"
 
 namespace allot::agent {
 

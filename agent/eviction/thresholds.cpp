@@ -120,10 +120,10 @@ class Comparison {
 
 }  // namespace
 
-EvictionRules eviction_rules(const Settings& settings, const Allocation& allocation,
+EvictionRules eviction_rules(const Settings& settings, const Breakdown& breakdown,
                              const NodeState& state) {
   EvictionRules rules{
-      .hard = allocation.eviction_hard, .settings = settings.eviction, .may_evict = state.governs};
+      .hard = breakdown.eviction_hard, .settings = settings.eviction, .may_evict = state.governs};
   if (!state.governs) return rules;
   if (const EnforcementPlan& plan = state.enforcement.plan; plan.slice == state.slice) {
     rules.eviction_limit = plan.eviction_limit();
@@ -132,7 +132,7 @@ EvictionRules eviction_rules(const Settings& settings, const Allocation& allocat
     rules.tasks_max = plan.tasks_max;
     rules.has_tripwire = plan.has_tripwire;
   }
-  if (state.must_fit) rules.must_fit = allocation.allocatable();
+  if (state.must_fit) rules.must_fit = breakdown.allocatable();
   // During a shrink the limits sit just above the work and squeeze its page cache. A stall is then
   // allot's own doing, and no reason to evict.
   if (state.is_shrinking_memory()) rules.settings.stall_percent = 0;

@@ -17,8 +17,8 @@ struct EvictionRules {
   bool may_evict = true;  // false where allot only reports
 };
 
-// The rules that these settings and their allocation would give on a node in this state.
-EvictionRules eviction_rules(const Settings& settings, const Allocation& allocation,
+// The rules that these settings and their breakdown would give on a node in this state.
+EvictionRules eviction_rules(const Settings& settings, const Breakdown& breakdown,
                              const NodeState& state);
 
 // What is short.

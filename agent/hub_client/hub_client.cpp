@@ -2,7 +2,7 @@
 
 #include <sys/inotify.h>
 
-#include "agent/config/allocation_inputs.h"
+#include "agent/config/breakdown_inputs.h"
 #include "agent/config/hub_settings.h"
 #include "agent/workloads/requests.h"
 #include "api/json.h"

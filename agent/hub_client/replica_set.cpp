@@ -160,7 +160,7 @@ Instant ReplicaSet::next_change(Instant now) const {
   return next;
 }
 
-void ReplicaSet::describe(api::ReplicaReport& report, Instant now) const {
+void ReplicaSet::fill_report(api::ReplicaReport& report, Instant now) const {
   for (const auto& [name, replica] : replicas_) {
     report.set_ready(report.ready() + (!replica.is_stopping && now >= replica.ready_at ? 1 : 0));
     report.set_stale(report.stale() + (replica.hash != report.replica_hash() ? 1 : 0));
@@ -191,7 +191,7 @@ void describe_replicas(const DesiredByWorkload& desired_by_workload,
     one.set_message(admitted.refusal);
     if (!admitted.kept.runs()) one.set_ready(admitted.kept.count());
   }
-  for (const auto& [name, set] : sets) set.describe(replicas[name], now);
+  for (const auto& [name, set] : sets) set.fill_report(replicas[name], now);
   for (auto& [name, one] : replicas) {
     one.set_workload(name);
     *report.add_replicas() = std::move(one);

@@ -50,9 +50,10 @@ class ReplicaSet {
   Actions decide(const DesiredReplicas& desired, Instant now);
   // The next time at which the decision or the report could change without any event.
   Instant next_change(Instant now) const;
-  // Fills in the state of the replicas. It lowers the report's `accepted` by those that were
-  // evicted, and by those that admission has refused for two minutes.
-  void describe(api::ReplicaReport& report, Instant now) const;
+  // Adds the replicas' state to `report`, whose `accepted` the caller has set to the number
+  // admitted. Evicted replicas are subtracted from that. Once starts have been refused for two
+  // minutes, it is also capped at the number that exist, so that the hub places the rest elsewhere.
+  void fill_report(api::ReplicaReport& report, Instant now) const;
 
  private:
   void set_desired(const DesiredReplicas& desired, Instant now);

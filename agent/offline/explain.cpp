@@ -36,9 +36,9 @@ struct Explanation {
     settings = build_settings(
         read_files_and_flags(arguments, described ? DefaultFiles::kSkip : DefaultFiles::kRead));
     capacity = described ? described_capacity(*described, settings) : read_this_machine(paths);
-    allocation = allocate(settings.policy, capacity);
-    if (!allocation.excess_settings.empty())
-      throw bad_input("{}", allocation.excess_settings[0].message);
+    breakdown = divide_capacity(settings.policy, capacity);
+    if (!breakdown.excess_settings.empty())
+      throw bad_input("{}", breakdown.excess_settings[0].message);
   }
 
   // It shows what the agent would find, which runs as root and outside the caller's cgroup.
@@ -54,7 +54,7 @@ struct Explanation {
 
   Settings settings;
   Capacity capacity;
-  Allocation allocation;
+  Breakdown breakdown;
   Amount weight{100};  // system.slice's CPU weight
   std::optional<std::string> warning;
 };
@@ -64,10 +64,10 @@ struct Explanation {
 std::vector<Flag> explain_flags() { return settings_flags(); }
 
 api::NodeStatus explain(const Arguments& arguments, const std::optional<Resources>& described) {
-  const auto [settings, capacity, allocation, weight, warning] = Explanation{arguments, described};
+  const auto [settings, capacity, breakdown, weight, warning] = Explanation{arguments, described};
   api::NodeStatus status;
-  describe_allocation(settings, capacity, allocation, status);
-  describe_limits(goal_limits(settings, allocation, weight), status);
+  describe_breakdown(settings, capacity, breakdown, status);
+  describe_limits(goal_limits(settings, breakdown, weight), status);
   if (warning) status.add_warnings(*warning);
   describe_conditions(
       {.not_enforced = {{reasons::kExplained, "this only describes; see 'allot status'"}}}, {}, {},
@@ -80,7 +80,7 @@ api::NodeStatus explain(const Arguments& arguments, const std::optional<Resource
 std::string explain_for_kubelet(const Arguments& arguments,
                                 const std::optional<Resources>& described) {
   const Explanation explanation{arguments, described};
-  return kubelet_drop_in(explanation.settings, explanation.allocation);
+  return kubelet_drop_in(explanation.settings, explanation.breakdown);
 }
 
 api::Labels parse_node_labels(const std::string& text, const std::string& flag) {

@@ -15,17 +15,17 @@ std::string section_text(std::string_view key, const Section& section) {
 
 }  // namespace
 
-std::string kubelet_drop_in(const Settings& settings, const Allocation& allocation) {
+std::string kubelet_drop_in(const Settings& settings, const Breakdown& breakdown) {
   Section hard{{kMemoryAvailable, "0%"}, {kDiskAvailable, "0%"}, {kInodesFree, "0%"}};
-  for (const auto& [signal, threshold] : allocation.eviction_hard)
+  for (const auto& [signal, threshold] : breakdown.eviction_hard)
     hard[signal] = threshold.value.text();
-  const Amount pools = hugepage_total(allocation.capacity());
+  const Amount pools = hugepage_total(breakdown.capacity());
 
   Section system;
   Section reserved;
   for (const std::string name : {kCpu, kMemory, kStorage, kPid}) {
-    const auto found = allocation.shares.find(name);
-    if (found == allocation.shares.end()) continue;
+    const auto found = breakdown.shares.find(name);
+    if (found == breakdown.shares.end()) continue;
     const Share& share = found->second;
     // Deductions for which kubelet has no setting become part of systemReserved.
     Amount rest = share.capacity.value - share.allocatable.value - share.deducted(kReserved) -
@@ -33,8 +33,8 @@ std::string kubelet_drop_in(const Settings& settings, const Allocation& allocati
     const std::string signal = name == kMemory    ? kMemoryAvailable
                                : name == kStorage ? kDiskAvailable
                                                   : "";
-    if (const auto threshold = allocation.eviction_hard.find(signal);
-        threshold != allocation.eviction_hard.end()) {
+    if (const auto threshold = breakdown.eviction_hard.find(signal);
+        threshold != breakdown.eviction_hard.end()) {
       const Amount level = threshold->second.value.of(share.capacity.value);
       if (level > rest) hard[signal] = rest.is_zero() ? "0%" : format_amount(name, rest);
       rest = rest - level;
@@ -58,7 +58,7 @@ std::string kubelet_drop_in(const Settings& settings, const Allocation& allocati
   if (const CpuSet& cpus = settings.policy.reserved_cpus.value; !cpus.empty()) {
     text += fmt::format("reservedSystemCPUs: \"{}\"\n", format_cpu_set(cpus));
   }
-  if (const auto pods = allocation.shares.find(kPods); pods != allocation.shares.end()) {
+  if (const auto pods = breakdown.shares.find(kPods); pods != breakdown.shares.end()) {
     text += fmt::format("maxPods: {}\n", pods->second.allocatable.value.count());
   }
   if (!settings.counts_storage) text += "localStorageCapacityIsolation: false\n";

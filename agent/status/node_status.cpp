@@ -37,16 +37,16 @@ void describe_share(const std::string& name, const Share& share, api::Share& out
   set_amount(out.mutable_allocatable(), share.allocatable);
 }
 
-void warn_of_soft_thresholds(const Settings& settings, const Allocation& allocation,
+void warn_of_soft_thresholds(const Settings& settings, const Breakdown& breakdown,
                              api::NodeStatus& status) {
-  const Resources capacity = allocation.capacity();
+  const Resources capacity = breakdown.capacity();
   for (const auto& [signal, resource] :
        {std::pair{kMemoryAvailable, kMemory}, std::pair{kDiskAvailable, kStorage},
         std::pair{kPidAvailable, kPid}}) {
     const auto soft = settings.eviction.soft.find(signal);
-    const auto hard = allocation.eviction_hard.find(signal);
+    const auto hard = breakdown.eviction_hard.find(signal);
     if (soft == settings.eviction.soft.end() || soft->second.value.is_off() ||
-        hard == allocation.eviction_hard.end() || !capacity.contains(resource)) {
+        hard == breakdown.eviction_hard.end() || !capacity.contains(resource)) {
       continue;
     }
     const Amount soft_level = soft->second.value.of(capacity.at(resource));
@@ -60,8 +60,8 @@ void warn_of_soft_thresholds(const Settings& settings, const Allocation& allocat
   }
 }
 
-void add_warnings(const Settings& settings, const Allocation& allocation, api::NodeStatus& status) {
-  warn_of_soft_thresholds(settings, allocation, status);
+void add_warnings(const Settings& settings, const Breakdown& breakdown, api::NodeStatus& status) {
+  warn_of_soft_thresholds(settings, breakdown, status);
   for (const auto* reservations : {&settings.policy.system_reserved, &settings.policy.reserved}) {
     for (const auto& [name, reserved] : *reservations) {
       const auto given = settings.policy.allocatable.find(name);
@@ -72,8 +72,8 @@ void add_warnings(const Settings& settings, const Allocation& allocation, api::N
           name, given->second.source));
     }
   }
-  const auto memory = allocation.shares.find(kMemory);
-  if (memory == allocation.shares.end()) return;
+  const auto memory = breakdown.shares.find(kMemory);
+  if (memory == breakdown.shares.end()) return;
   const Share& share = memory->second;
   if (share.allocatable.value.is_zero() && !share.is_explicit()) {
     status.add_warnings("no memory is left to allocate, so no workload is admitted; reserve less");
@@ -100,17 +100,17 @@ api::Quantities rounded(const Resources& usage) {
 
 }  // namespace
 
-void describe_allocation(const Settings& settings, const Capacity& capacity,
-                         const Allocation& allocation, api::NodeStatus& status) {
+void describe_breakdown(const Settings& settings, const Capacity& capacity,
+                        const Breakdown& breakdown, api::NodeStatus& status) {
   status.set_name(settings.node_name.empty() ? host_name() : settings.node_name);
   status.mutable_labels()->insert(settings.node_labels.begin(), settings.node_labels.end());
-  *status.mutable_capacity() = api::to_quantities(allocation.capacity());
-  *status.mutable_allocatable() = api::to_quantities(allocation.allocatable());
-  for (const auto& [name, share] : allocation.shares) {
+  *status.mutable_capacity() = api::to_quantities(breakdown.capacity());
+  *status.mutable_allocatable() = api::to_quantities(breakdown.allocatable());
+  for (const auto& [name, share] : breakdown.shares) {
     describe_share(name, share, (*status.mutable_shares())[name]);
   }
-  set(*status.mutable_preset(), allocation.preset.value, allocation.preset.source);
-  for (const auto& [signal, threshold] : allocation.eviction_hard) {
+  set(*status.mutable_preset(), breakdown.preset.value, breakdown.preset.source);
+  for (const auto& [signal, threshold] : breakdown.eviction_hard) {
     set((*status.mutable_eviction_hard())[signal], threshold.value.text(), threshold.source);
   }
   for (const auto& [signal, threshold] : settings.eviction.soft) {
@@ -120,7 +120,7 @@ void describe_allocation(const Settings& settings, const Capacity& capacity,
   status.set_kernel_usage(format_amount(kMemory, capacity.kernel_memory));
   set(*status.mutable_workload_slice(), settings.workload_slice.value,
       settings.workload_slice.source);
-  add_warnings(settings, allocation, status);
+  add_warnings(settings, breakdown, status);
 }
 
 void describe_limits(const SliceLimits& limits, api::NodeStatus& status) {

@@ -15,7 +15,7 @@ void StatusBuilder::sample_usage() {
 void StatusBuilder::record_history(Duration longest) {
   const Instant now = parts_.clock.now();
   const Duration span = std::min(now - std::exchange(recorded_at_, now), longest);
-  history_.record(system_usage(usage_, parts_.state.allocation.capacity()), span,
+  history_.record(system_usage(usage_, parts_.state.breakdown.capacity()), span,
                   parts_.clock.wall_time());
 }
 
@@ -26,7 +26,7 @@ std::optional<ConditionReason> StatusBuilder::settings_problem() const {
   if (const std::string& refused = parts_.hub_client.settings_refusal(); !refused.empty()) {
     return {{reasons::kRefused, refused + "; the hub's last good settings stay"}};
   }
-  if (const auto& excess = parts_.state.allocation.excess_settings; !excess.empty()) {
+  if (const auto& excess = parts_.state.breakdown.excess_settings; !excess.empty()) {
     return {{reasons::kCapacityFell, "allocatable is clamped: " + excess[0].message}};
   }
   const auto& source = parts_.config.source_problem();
@@ -41,7 +41,7 @@ ConditionInputs StatusBuilder::condition_inputs(const std::vector<Workload>& wor
   if (parts_.hub_client.has_hub()) links[kHubConnected] = parts_.hub_client.problem();
   ConditionInputs inputs{state.not_ready,          state.enforcement.problem,
                          settings_problem(),       parts_.eviction.pressures(),
-                         std::move(links),         state.allocation.allocatable(),
+                         std::move(links),         state.breakdown.allocatable(),
                          total_requests(workloads)};
   if (!state.governs) return inputs;
   const EvictionPolicy& policy = parts_.eviction.policy();
@@ -64,16 +64,16 @@ api::NodeStatus StatusBuilder::build(const api::NodeStatus& before, LinkProblems
   if (state.governs) usage[kStorage] = policy.sample().scratch;
 
   api::NodeStatus status;
-  describe_allocation(settings, state.capacity, state.allocation, status);
+  describe_breakdown(settings, state.capacity, state.breakdown, status);
   if (state.warning) status.add_warnings(*state.warning);
   describe_limits(state.enforcement.in_kernel, status);
   describe_workloads(workloads, usage, status);
   describe_conditions(condition_inputs(workloads, std::move(reporters)), before,
                       parts_.clock.wall_time(), status);
   // A stopped or failing agent cannot lower its idle offer later, so it offers nothing.
-  const Resources most_idle = state.not_ready ? Resources{} : state.allocation.allocatable();
+  const Resources most_idle = state.not_ready ? Resources{} : state.breakdown.allocatable();
   *status.mutable_idle() = api::to_quantities(
-      idle_.offer(state.allocation.capacity(), most_idle, settings.idle_margin_percent));
+      idle_.offer(state.breakdown.capacity(), most_idle, settings.idle_margin_percent));
   return status;
 }
 

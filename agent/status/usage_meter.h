@@ -2,7 +2,7 @@
 
 #include "agent/eviction/sample.h"
 #include "cgroups/machine.h"
-#include "resources/allocation.h"
+#include "resources/breakdown.h"
 
 namespace allot::agent {
 

@@ -1,8 +1,8 @@
-#include "agent/config/allocation_inputs.h"
+#include "agent/config/breakdown_inputs.h"
 #include "agent/config/hub_settings.h"
 #include "api/json.h"
 #include "cluster/fleet/edits.h"
-#include "cluster/manifests/admission.h"
+#include "cluster/manifests/fleet_checks.h"
 #include "lib/text/strings.h"
 
 namespace allot::cluster {
@@ -25,10 +25,10 @@ api::Changes::Preview preview(const Member& member, const ConfigLayers& layers) 
     for (const auto& layer : layers) {
       std::ranges::move(agent::from_texts(layer.settings()), std::back_inserter(settings));
     }
-    const Allocation allocation = agent::preview_allocation(basis, std::move(settings));
-    if (!allocation.excess_settings.empty())
-      throw failure("it would reject this: {}", allocation.excess_settings[0].message);
-    const Resources after = allocation.allocatable();
+    const Breakdown breakdown = agent::preview_breakdown(basis, std::move(settings));
+    if (!breakdown.excess_settings.empty())
+      throw failure("it would reject this: {}", breakdown.excess_settings[0].message);
+    const Resources after = breakdown.allocatable();
     *preview.mutable_after() = api::to_quantities(after);
     for (const auto& [resource, requested] : member.requested) {
       if (requested <= amount_of(after, resource, requested)) continue;

@@ -3,7 +3,7 @@
 #include "agent/config/hub_settings.h"
 #include "agent/config/settings_file.h"
 #include "api/values.h"
-#include "cluster/manifests/admission.h"
+#include "cluster/manifests/fleet_checks.h"
 #include "cluster/rebalance/plugin.h"
 #include "cluster/scheduler/rules.h"
 #include "lib/text/strings.h"

@@ -1,6 +1,6 @@
 #include "cluster/manifests/load.h"
 
-#include "cluster/manifests/admission.h"
+#include "cluster/manifests/fleet_checks.h"
 
 namespace allot::cluster {
 

@@ -24,7 +24,7 @@ bool move_one(const Model& model, const Placement& workload, Evictor& evictor) {
 }  // namespace
 
 Plugin leave_unmatched_nodes(const PluginArguments& /*arguments*/) {
-  return [](const Index& index, Evictor& evictor) {
+  return [](const LoadIndex& index, Evictor& evictor) {
     evictor.move_all(index,
                      [&](const Placement& one) { return move_one(index.model, one, evictor); });
   };

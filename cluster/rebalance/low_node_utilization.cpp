@@ -25,7 +25,7 @@ Levels parse_levels(const api::Quantities& texts) {
 }
 
 // The first resource that would be above its level with `more` added, or "".
-std::string above(const Index& index, NodeId node, const Levels& levels,
+std::string above(const LoadIndex& index, NodeId node, const Levels& levels,
                   const Resources& more = {}) {
   const Resources& allocatable = index.model.node(node).allocatable;
   for (const auto& [resource, level] : levels) {
@@ -40,7 +40,7 @@ class LowNodeUtilization {
  public:
   LowNodeUtilization(Levels low, Levels high) : low_(std::move(low)), high_(std::move(high)) {}
 
-  void operator()(const Index& index, Evictor& evictor) const {
+  void operator()(const LoadIndex& index, Evictor& evictor) const {
     std::vector<NodeId> underused;
     for (const auto& [name, node] : index.model.node_ids()) {
       if ((index.model.traits(node) & kSchedulable) != 0 && above(index, node, low_).empty()) {
@@ -53,7 +53,7 @@ class LowNodeUtilization {
   }
 
  private:
-  std::vector<NodeId> targets_for(const Index& index, const Layout& layout,
+  std::vector<NodeId> targets_for(const LoadIndex& index, const Layout& layout,
                                   const std::vector<NodeId>& underused,
                                   const Evictor& evictor) const {
     std::vector<NodeId> targets;
@@ -72,8 +72,8 @@ class LowNodeUtilization {
     return targets;
   }
 
-  bool move_one(const Index& index, const Placement& workload, const std::vector<NodeId>& underused,
-                Evictor& evictor) const {
+  bool move_one(const LoadIndex& index, const Placement& workload,
+                const std::vector<NodeId>& underused, Evictor& evictor) const {
     std::map<std::string_view, std::pair<NodeId, std::string>> sources;
     for (const auto& [node, binding] : workload.bindings) {
       std::string resource = above(index, node, high_);

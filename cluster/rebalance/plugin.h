@@ -4,13 +4,13 @@
 
 namespace allot::cluster {
 
-// What a rebalance plugin works with: an Index to read, and an Evictor to propose moves to.
+// What a rebalance plugin works with: a LoadIndex to read, and an Evictor to propose moves to.
 
 // The data that all plugins share during one rebalancing cycle: the workloads that may be moved,
 // and what is requested on each node.
-class Index {
+class LoadIndex {
  public:
-  explicit Index(const Model& all);
+  explicit LoadIndex(const Model& all);
 
   const Model& model;
   // The workloads that had no move or roll under way when the cycle began, lowest priority first
@@ -53,7 +53,8 @@ class Evictor {
   virtual bool move(const Layout& layout, NodeId from, NodeId to, const std::string& reason) = 0;
 
   // For each workload in the index, calls `move_one` until it returns false or a cap is reached.
-  void move_all(const Index& index, const std::function<bool(const Placement&)>& move_one) const {
+  void move_all(const LoadIndex& index,
+                const std::function<bool(const Placement&)>& move_one) const {
     for (const Placement* workload : index.workloads()) {
       while (may_move(*workload) && move_one(*workload)) {
       }
@@ -62,14 +63,14 @@ class Evictor {
 };
 
 // A plugin proposes moves to the evictor, once in each cycle. It keeps no state between cycles.
-using Plugin = std::function<void(const Index&, Evictor&)>;
+using Plugin = std::function<void(const LoadIndex&, Evictor&)>;
 
 using PluginArguments = api::RebalancePolicy::Plugin;
 
 // Throws for an unknown plugin or a bad argument.
 Plugin make_plugin(const PluginArguments& arguments);
 
-// A new plugin is one file, and one row in plugin.cpp.
+// A new plugin is a file, a declaration here, and a row in plugin.cpp.
 Plugin restore_distribution(const PluginArguments& arguments);
 Plugin low_node_utilization(const PluginArguments& arguments);
 Plugin leave_unmatched_nodes(const PluginArguments& arguments);

@@ -12,7 +12,7 @@ constexpr Count kDefaultTotal = 100;
 // What the profiles of all policies share.
 struct Cycle {
   Planner& planner;
-  Index index;
+  LoadIndex index;
   WallTime now;
   api::MoveList moves{};
   std::vector<std::function<void()>> undos{};
@@ -134,7 +134,7 @@ Rebalancer Rebalancer::by_default() {
 
 api::MoveList rebalance(Planner& planner, std::span<const Rebalancer* const> policies, Run run,
                         WallTime now) {
-  Cycle cycle{planner, Index{planner.model()}, now};
+  Cycle cycle{planner, LoadIndex{planner.model()}, now};
   for (const Placement* workload : cycle.index.workloads()) {
     cycle.ready[workload] = ready_replicas(planner.model(), *workload);
   }

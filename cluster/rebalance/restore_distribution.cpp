@@ -10,7 +10,7 @@ namespace {
 // Looks for one move that improves one workload's distribution.
 class MoveFinder {
  public:
-  MoveFinder(const Index& index, const Placement& workload, Evictor& evictor)
+  MoveFinder(const LoadIndex& index, const Placement& workload, Evictor& evictor)
       : evictor_(evictor),
         layout_(index.model, workload, &evictor.excluded_nodes()),
         rules_(workload.rules),
@@ -173,7 +173,7 @@ class MoveFinder {
 }  // namespace
 
 Plugin restore_distribution(const PluginArguments& /*arguments*/) {
-  return [](const Index& index, Evictor& evictor) {
+  return [](const LoadIndex& index, Evictor& evictor) {
     evictor.move_all(index, [&](const Placement& one) {
       return MoveFinder{index, one, evictor}.take();
     });

@@ -22,7 +22,7 @@ using NodeId = std::uint32_t;
 
 // What a node last reported about one workload. ReplicaReport, in api/bundle.proto, explains the
 // fields.
-struct Observed {
+struct ReportedReplicas {
   std::uint64_t hash = 0;
   std::uint32_t count = 0;
   // The workload's generation when the binding was last sent.
@@ -33,7 +33,7 @@ struct Observed {
   bool failing = false;
   bool evicted = false;
 
-  bool operator==(const Observed&) const = default;
+  bool operator==(const ReportedReplicas&) const = default;
 };
 
 // One workload on one node. The planned template and count are always sent together, so a node
@@ -55,7 +55,7 @@ struct Binding {
   WallTime since{};
   // Set when the node refuses or evicts a replica. Until then it gets no more of this workload.
   WallTime backoff_until{};
-  Observed observed{};
+  ReportedReplicas observed{};
 
   // Whether the node was sent another template than the planned one.
   bool is_outdated() const { return sent > 0 && sent_template != planned_template; }

@@ -122,9 +122,9 @@ void Planner::observe(NodeId node,
     const auto found = by_workload.find(placement->name());
     const api::ReplicaReport& report =
         found == by_workload.end() ? api::ReplicaReport::default_instance() : *found->second;
-    const Observed observed{report.replica_hash(), report.count(),  report.generation(),
-                            report.accepted(),     report.ready(),  report.stale(),
-                            report.failing(),      report.evicted()};
+    const ReportedReplicas observed{report.replica_hash(), report.count(),  report.generation(),
+                                    report.accepted(),     report.ready(),  report.stale(),
+                                    report.failing(),      report.evicted()};
     Binding& binding = placement->bindings.at(node);
     const bool is_new_note =
         report.message().empty()

@@ -13,7 +13,7 @@ void back_up(Store& store, const std::string& path) {
   replace_file(path, pack({records.begin(), records.end()}), Survives::kPowerCut, 0600);
 }
 
-void restore(Store& store, const std::string& path, Existing existing) {
+void restore(Store& store, const std::string& path, IfNotEmpty if_not_empty) {
   const std::string bytes = read_file(path, kLargestBackup);
   Writes writes = at_place(path, [&] {
     Writes read = unpack(bytes);
@@ -26,7 +26,7 @@ void restore(Store& store, const std::string& path, Existing existing) {
     throw failure("a hub is running ({}); stop every hub first", *other);
   }
   const Records present = store.read_all();
-  if (!present.empty() && existing == Existing::kRefuse) {
+  if (!present.empty() && if_not_empty == IfNotEmpty::kRefuse) {
     throw failure("the store already holds a fleet; add --force to replace it");
   }
   for (const auto& [key, value] : present) writes.try_emplace(key);

@@ -8,8 +8,8 @@ namespace allot::cluster {
 // it holds the certificate authority's key.
 void back_up(Store& store, const std::string& path);
 
-enum class Existing { kRefuse, kReplace };
+enum class IfNotEmpty { kRefuse, kReplace };
 // Replaces the store's contents by a backup. Throws if a hub is running.
-void restore(Store& store, const std::string& path, Existing existing);
+void restore(Store& store, const std::string& path, IfNotEmpty if_not_empty);
 
 }  // namespace allot::cluster

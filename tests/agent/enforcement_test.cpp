@@ -27,9 +27,9 @@ class EnforcerRuns {
     for (; passes > 0; --passes) {
       Capacity capacity{.resources = {{kMemory, {4_GiB, "test"}}}};
       checkpoint.add_caps(kSlice, capacity);
-      const Allocation allocation = allocate(settings.policy, capacity);
-      enforcer.inspect_units(settings, allocation);
-      status.plan = plan_enforcement(settings, allocation, checkpoint.units(), {});
+      const Breakdown breakdown = divide_capacity(settings.policy, capacity);
+      enforcer.inspect_units(settings, breakdown);
+      status.plan = plan_enforcement(settings, breakdown, checkpoint.units(), {});
       status.problem = enforcer.apply(status.plan);
       loop.run_until_idle();
       EXPECT_FALSE(enforcer.is_busy());

@@ -42,7 +42,7 @@ void as_file(const std::string& path, const std::string& text) {
   replace_file(path, text, Survives::kCrash);
 }
 
-void check_allocation(const agent::Assignments& assignments) {
+void check_breakdown(const agent::Assignments& assignments) {
   const agent::Settings settings = agent::build_settings(assignments);
   Capacity machine{.cpus = {0, 1, 2, 3}};
   for (const auto& [name, amount] :
@@ -50,7 +50,7 @@ void check_allocation(const agent::Assignments& assignments) {
     machine.resources[name] = {amount, "test"};
   }
   for (const auto& [name, share] :
-       allocate(settings.policy, agent::adjust_capacity(machine, settings)).shares) {
+       divide_capacity(settings.policy, agent::adjust_capacity(machine, settings)).shares) {
     if (share.allocatable.value > share.capacity.value) {
       throw std::logic_error("more " + name + " is allocatable than there is");
     }
@@ -88,7 +88,7 @@ void flags(const std::string& text) {
   for (const agent::Key& key : agent::all_keys()) {
     keys[std::string(key.flag)] = &key;
     syntax.flags.push_back(
-        {std::string(key.flag), "VALUE", "", key.shape == agent::Shape::kSwitch});
+        {std::string(key.flag), "VALUE", "", key.shape == agent::ValueSyntax::kSwitch});
   }
   const auto words = split(text, "\n");
   const Arguments arguments{syntax, {words.begin(), words.end()}};
@@ -98,13 +98,13 @@ void flags(const std::string& text) {
     std::ranges::copy(agent::assignments_from_text(*keys[flag], value, flag),
                       std::back_inserter(assignments));
   }
-  check_allocation(assignments);
+  check_breakdown(assignments);
 }
 
 void settings_file(const std::string& text) {
   agent::Assignments assignments;
   agent::read_documents(text, "file", assignments);
-  check_allocation(assignments);
+  check_breakdown(assignments);
 }
 
 void kubeconfig(const std::string& text) {

@@ -1,6 +1,6 @@
 #include "tests/harness/simulated_node.h"
 
-#include "agent/config/allocation_inputs.h"
+#include "agent/config/breakdown_inputs.h"
 #include "agent/config/hub_settings.h"
 #include "agent/workloads/requests.h"
 #include "api/json.h"
@@ -16,7 +16,7 @@ void SimulatedNode::resize(Amount cpu) {
   *basis_.mutable_settings() = to_texts({{"preset", "", "none", "the test"}});
   *basis_.mutable_capacity() = {};
   basis_.mutable_capacity()->insert({{kCpu, cpu.count()}, {kMemory, (64_GiB).count()}});
-  node_.allocatable = preview_allocation(basis_, from_texts(last_good_.settings())).allocatable();
+  node_.allocatable = preview_breakdown(basis_, from_texts(last_good_.settings())).allocatable();
   next_pass_ = {};
 }
 
@@ -31,12 +31,12 @@ void SimulatedNode::receive(const api::Bundle& bundle) {
   bundle_ = bundle;
   desired_ = desired_in(bundle);
   next_pass_ = {};
-  const Allocation allocation = preview_allocation(basis_, from_texts(bundle.settings()));
-  const auto& excess = allocation.excess_settings;
+  const Breakdown breakdown = preview_breakdown(basis_, from_texts(bundle.settings()));
+  const auto& excess = breakdown.excess_settings;
   settings_refusal_ = excess.empty() ? "" : excess[0].message;
   if (!settings_refusal_.empty()) return;
   last_good_ = bundle;
-  node_.allocatable = allocation.allocatable();
+  node_.allocatable = breakdown.allocatable();
 }
 
 void SimulatedNode::crash() {

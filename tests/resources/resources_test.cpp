@@ -1,4 +1,4 @@
-#include "resources/allocation.h"
+#include "resources/breakdown.h"
 #include "resources/presets.h"
 #include "tests/harness/folder.h"
 #include "tests/harness/seeded.h"
@@ -22,7 +22,7 @@ Policy with_preset(const std::string& name) {
 }
 
 std::string allocatable(const Policy& policy, std::string_view capacity) {
-  return format_resources(allocate(policy, {given(capacity)}).allocatable());
+  return format_resources(divide_capacity(policy, {given(capacity)}).allocatable());
 }
 
 TEST(Amounts, NeverWrap) {
@@ -57,13 +57,13 @@ TEST(Quantities, WhatIsPrintedReadsBackExactly) {
   });
 }
 
-TEST(Allocation, APercentageIsAFloat32AsInKubelet) {
+TEST(Breakdown, APercentageIsAFloat32AsInKubelet) {
   EXPECT_EQ(Threshold::parse(kMemoryAvailable, "5%").of(10_GiB), Amount{536870920});
   EXPECT_TRUE(Threshold::parse(kMemoryAvailable, "100%").is_off());
   EXPECT_TRUE(Threshold::parse(kMemoryAvailable, "0%").is_off());
 }
 
-TEST(Allocation, SubtractsReservationsHugepagesAndTheThreshold) {
+TEST(Breakdown, SubtractsReservationsHugepagesAndTheThreshold) {
   Policy policy = with_preset("none");
   policy.system_reserved = given("cpu=500m,memory=1Gi");
   policy.reserved = given("cpu=1,memory=1Gi");
@@ -71,33 +71,34 @@ TEST(Allocation, SubtractsReservationsHugepagesAndTheThreshold) {
             "cpu=2500m,hugepages-2Mi=8Gi,memory=6044Mi");
 }
 
-TEST(Allocation, APresetFillsOnlyWhatIsNotSet) {
+TEST(Breakdown, APresetFillsOnlyWhatIsNotSet) {
   Policy policy;
   policy.reserved = given("memory=1Gi");
   EXPECT_EQ(allocatable(policy, "cpu=10,memory=4Gi,pid=5000"), "cpu=9800m,memory=2972Mi,pid=4000");
 }
 
-TEST(Allocation, ExplicitAllocatableIsReportedAsGivenWithItsLimitAbove) {
+TEST(Breakdown, ExplicitAllocatableIsReportedAsGivenWithItsLimitAbove) {
   Policy policy;
   policy.allocatable = given("memory=50Gi,example.com/gpu=2");
   EXPECT_EQ(allocatable(policy, "memory=64Gi"), "example.com/gpu=2,memory=50Gi");
-  EXPECT_EQ(allocate(policy, {given("memory=64Gi")}).shares[kMemory].limit, 51_GiB);
-  EXPECT_EQ(allocate(policy, {given("memory=50.5Gi")}).shares[kMemory].limit, 50_GiB + 512_MiB);
+  EXPECT_EQ(divide_capacity(policy, {given("memory=64Gi")}).shares[kMemory].limit, 51_GiB);
+  EXPECT_EQ(divide_capacity(policy, {given("memory=50.5Gi")}).shares[kMemory].limit,
+            50_GiB + 512_MiB);
 
-  const Allocation fallen = allocate(policy, {given("memory=32Gi")});
+  const Breakdown fallen = divide_capacity(policy, {given("memory=32Gi")});
   EXPECT_EQ(fallen.allocatable()[kMemory], 32_GiB);
   EXPECT_THAT(fallen.excess_settings.at(0).message, HasSubstr("exceeds the capacity"));
 }
 
-TEST(Allocation, KernelUseIsSubtractedOnlyOnRequest) {
+TEST(Breakdown, KernelUseIsSubtractedOnlyOnRequest) {
   Policy policy = with_preset("none");
   const Capacity capacity{.resources = given("memory=1124Mi"), .kernel_memory = 64_MiB};
-  EXPECT_EQ(allocate(policy, capacity).allocatable()[kMemory], 1_GiB);
+  EXPECT_EQ(divide_capacity(policy, capacity).allocatable()[kMemory], 1_GiB);
   policy.subtract_kernel_usage = true;
-  EXPECT_EQ(allocate(policy, capacity).allocatable()[kMemory], 960_MiB);
+  EXPECT_EQ(divide_capacity(policy, capacity).allocatable()[kMemory], 960_MiB);
 }
 
-TEST(Allocation, AllocatableIsWithinTheLimitAndTheLimitWithinCapacityAndCap) {
+TEST(Breakdown, AllocatableIsWithinTheLimitAndTheLimitWithinCapacityAndCap) {
   for_each_seed(3000, [](Dice& dice) {
     Policy policy;
     Capacity capacity{{{kMemory, {dice.up_to(512_GiB), "test"}}}};
@@ -105,7 +106,7 @@ TEST(Allocation, AllocatableIsWithinTheLimitAndTheLimitWithinCapacityAndCap) {
          {&policy.system_reserved, &policy.reserved, &policy.allocatable, &capacity.caps}) {
       if (dice.flip()) (*set)[kMemory] = {dice.up_to(256_GiB), "test"};
     }
-    const Share share = allocate(policy, capacity).shares[kMemory];
+    const Share share = divide_capacity(policy, capacity).shares[kMemory];
     EXPECT_LE(share.allocatable.value, share.limit);
     EXPECT_LE(share.limit, share.capacity.value);
     EXPECT_LE(share.limit, amount_of(amounts_of(capacity.caps), kMemory, Amount::unlimited()));
@@ -134,9 +135,9 @@ TEST(Presets, AReservationNeverFallsAsTheMachineGrows) {
 }
 
 TEST(Presets, TheDefaultLeavesAllocatableInATinyContainer) {
-  const Allocation allocation = allocate({}, {given("cpu=50m,memory=256Mi,pid=100")});
-  EXPECT_THAT(allocation.excess_settings, IsEmpty());
-  EXPECT_EQ(format_resources(allocation.allocatable()), "cpu=25m,memory=92Mi,pid=50");
+  const Breakdown breakdown = divide_capacity({}, {given("cpu=50m,memory=256Mi,pid=100")});
+  EXPECT_THAT(breakdown.excess_settings, IsEmpty());
+  EXPECT_EQ(format_resources(breakdown.allocatable()), "cpu=25m,memory=92Mi,pid=50");
 }
 
 }  // namespace

@@ -28,7 +28,7 @@ std::array<char, kMiB> block;
   while (true) ::pause();
 }
 
-char* allocate(std::size_t mebibytes) {
+char* divide_capacity(std::size_t mebibytes) {
   void* memory =
       ::mmap(nullptr, mebibytes * kMiB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) std::abort();
@@ -42,17 +42,17 @@ void leak(const Words& words) {
   const int rate = std::stoi(words.at(0));
   const int most = words.size() > 1 ? std::stoi(words[1]) : 1'000'000;
   const int first = words.size() > 2 ? std::stoi(words[2]) : 1;
-  allocate(first);
+  divide_capacity(first);
   auto next = Clock::now();
   for (int taken = first; taken < most; ++taken) {
-    allocate(1);
+    divide_capacity(1);
     if (rate > 0) std::this_thread::sleep_until(next += std::chrono::microseconds{1s} / rate);
   }
   sleep_forever();
 }
 
 void hold(const Words& words) {
-  allocate(std::stoul(words.at(0)));
+  divide_capacity(std::stoul(words.at(0)));
   sleep_forever();
 }
 
@@ -73,10 +73,10 @@ void fork_leak(const Words& words) {
 
 // LOW HIGH: alternates between holding LOW and HIGH MiB.
 void cycle(const Words& words) {
-  allocate(std::stoul(words.at(0)));
+  divide_capacity(std::stoul(words.at(0)));
   const std::size_t more = std::stoul(words.at(1)) - std::stoul(words.at(0));
   while (true) {
-    char* memory = allocate(more);
+    char* memory = divide_capacity(more);
     std::this_thread::sleep_for(1s);
     ::munmap(memory, more * kMiB);
     std::this_thread::sleep_for(2s);
@@ -107,7 +107,7 @@ void reread(const Words& words) {
 
 // Holds some MiB, and keeps touching a mapped file that does not fit beside them.
 void thrash(const Words& words) {
-  allocate(std::stoul(words.at(0)));
+  divide_capacity(std::stoul(words.at(0)));
   const int file = ::open(words.at(1).c_str(), O_RDONLY);
   const off_t size = ::lseek(file, 0, SEEK_END);
   void* mapped = ::mmap(nullptr, size, PROT_READ, MAP_SHARED, file, 0);

@@ -1,4 +1,4 @@
-#include "resources/allocation.h"
+#include "resources/breakdown.h"
 
 #include "lib/errors/error.h"
 #include "resources/presets.h"
@@ -6,10 +6,10 @@
 namespace allot::inline resources {
 namespace {
 
-// Computes one Allocation from a policy and a capacity.
-class AllocationBuilder {
+// Computes one Breakdown from a policy and a capacity.
+class BreakdownBuilder {
  public:
-  AllocationBuilder(const Policy& policy, const Capacity& capacity)
+  BreakdownBuilder(const Policy& policy, const Capacity& capacity)
       : policy_(policy), capacity_(capacity), amounts_(amounts_of(capacity.resources)) {
     result_.preset = policy.preset.value_or(
         capacity.sandboxed ? Sourced<std::string>{"none", "default inside a sandbox"}
@@ -20,7 +20,7 @@ class AllocationBuilder {
             .defaults_for(amounts_, policy.max_pods ? policy.max_pods->value : kDefaultMaxPods);
   }
 
-  Allocation build() && {
+  Breakdown build() && {
     choose_thresholds();
     choose_cpus();
     for (const auto& [name, capacity] : capacity_.resources) {
@@ -210,7 +210,7 @@ class AllocationBuilder {
   Resources amounts_;
   std::string preset_source_;
   PresetDefaults defaults_;
-  Allocation result_;
+  Breakdown result_;
 };
 
 }  // namespace
@@ -226,20 +226,20 @@ Amount Share::deducted(std::string_view name) const {
   return found == deductions.end() ? Amount{} : found->amount;
 }
 
-Resources Allocation::capacity() const {
+Resources Breakdown::capacity() const {
   Resources amounts;
   for (const auto& [name, share] : shares) amounts[name] = share.capacity.value;
   return amounts;
 }
 
-Resources Allocation::allocatable() const {
+Resources Breakdown::allocatable() const {
   Resources amounts;
   for (const auto& [name, share] : shares) amounts[name] = share.allocatable.value;
   return amounts;
 }
 
-Allocation allocate(const Policy& policy, const Capacity& capacity) {
-  return AllocationBuilder(policy, capacity).build();
+Breakdown divide_capacity(const Policy& policy, const Capacity& capacity) {
+  return BreakdownBuilder(policy, capacity).build();
 }
 
 }  // namespace allot::inline resources

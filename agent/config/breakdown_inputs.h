@@ -11,7 +11,7 @@ namespace allot::agent {
 // `own` is every setting that does not come from the hub. Only those that can affect allocatable or
 // eviction are included, so no path or credential leaves the node.
 api::Basis allocation_inputs(const Capacity& capacity, const Assignments& own);
-// The allocation that the node described by `basis` would have with these settings from the hub.
-Allocation preview_allocation(const api::Basis& basis, Assignments from_hub);
+// The breakdown that the node described by `basis` would have with these settings from the hub.
+Breakdown preview_breakdown(const api::Basis& basis, Assignments from_hub);
 
 }  // namespace allot::agent

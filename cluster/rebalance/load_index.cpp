@@ -35,7 +35,7 @@ Effect effect_on_groups(const Layout& layout, GroupId from, GroupId to) {
     return target > 0 || above_minimum(layout) >= rules.min_per_group ? Effect::kBetter
                                                                       : Effect::kWorse;
   }
-  // A proportional workload's weights depend on the load, so Index::evens_load decides.
+  // A proportional workload's weights depend on the load, so LoadIndex::evens_load decides.
   if (rules.division == Division::kProportional) return Effect::kSame;
   const auto weight = [&](GroupId group) {
     return rules.weight_of(layout.grouping().names[group]);
@@ -66,7 +66,7 @@ Effect effect_of_move(const Layout& layout, NodeId from, NodeId to) {
   return effect_of(layout.placement.planned_on(to) + 1 <=> layout.placement.planned_on(from));
 }
 
-Index::Index(const Model& all) : model(all), requested_(all.node_slots()) {
+LoadIndex::LoadIndex(const Model& all) : model(all), requested_(all.node_slots()) {
   for (const auto& [name, node] : model.node_ids()) requested_[node] = model.node(node).local;
   for (const auto& [name, placement] : model.workloads) {
     if (placement.is_converged) workloads_.push_back(&placement);
@@ -80,7 +80,7 @@ Index::Index(const Model& all) : model(all), requested_(all.node_slots()) {
                            [](const Placement* one) { return one->spec.priority(); });
 }
 
-bool Index::evens_load(const Layout& layout, NodeId from, NodeId to) const {
+bool LoadIndex::evens_load(const Layout& layout, NodeId from, NodeId to) const {
   // `side` is 1 for the replica that comes, and -1 for the one that goes.
   const auto weight_on = [&](NodeId node, const Template& replica, double side) {
     double sum = 0;
@@ -101,7 +101,7 @@ bool Index::evens_load(const Layout& layout, NodeId from, NodeId to) const {
   return gained < lost * (1 - kLeastGain);
 }
 
-void Index::note_move(const Template& left, NodeId from, const Template& added, NodeId to) {
+void LoadIndex::note_move(const Template& left, NodeId from, const Template& added, NodeId to) {
   for (const auto& [resource, amount] : left.requests) {
     requested_[from][resource] = requested_[from][resource] - amount;
   }

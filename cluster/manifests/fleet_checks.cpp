@@ -1,4 +1,4 @@
-#include "cluster/manifests/admission.h"
+#include "cluster/manifests/fleet_checks.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "agent/config/allocation_inputs.h"
+#include "agent/config/breakdown_inputs.h"
 
 #include "agent/config/hub_settings.h"
 
@@ -24,7 +24,7 @@ api::Basis allocation_inputs(const Capacity& capacity, const Assignments& own) {
   return basis;
 }
 
-Allocation preview_allocation(const api::Basis& basis, Assignments from_hub) {
+Breakdown preview_breakdown(const api::Basis& basis, Assignments from_hub) {
   std::ranges::move(from_texts(basis.settings()), std::back_inserter(from_hub));
   const Settings settings = build_settings(from_hub);
   Capacity capacity{.cpus = parse_cpu_set(basis.cpus()),
@@ -40,7 +40,7 @@ Allocation preview_allocation(const api::Basis& basis, Assignments from_hub) {
   if (basis.has_memory_outside_pools()) {
     capacity.memory_outside_pools = Amount{basis.memory_outside_pools()};
   }
-  return allocate(settings.policy, adjust_capacity(std::move(capacity), settings));
+  return divide_capacity(settings.policy, adjust_capacity(std::move(capacity), settings));
 }
 
 }  // namespace allot::agent

@@ -52,7 +52,8 @@ struct ExcessSetting {
   std::string message;
 };
 
-struct Allocation {
+// How a node's capacity is divided, as `allot explain` shows it.
+struct Breakdown {
   Sourced<std::string> preset;
   std::map<std::string, Share> shares;
   Thresholds eviction_hard;  // with the preset's filled in and those that are off left out
@@ -66,6 +67,6 @@ struct Allocation {
 };
 
 // Divides capacity into reservations, eviction thresholds and allocatable. It does no I/O.
-Allocation allocate(const Policy& policy, const Capacity& capacity);
+Breakdown divide_capacity(const Policy& policy, const Capacity& capacity);
 
 }  // namespace allot::inline resources
