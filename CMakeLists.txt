@@ -43,9 +43,9 @@ find_package(yaml-cpp REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(curl REQUIRED IMPORTED_TARGET libcurl)
 pkg_check_modules(grpc REQUIRED IMPORTED_TARGET grpc++ grpc gpr)
+pkg_check_modules(microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd)
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
-find_library(CIVETWEB civetweb REQUIRED)
 find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
 
 # Who may include whom. A folder comes after every folder that it uses.
@@ -59,8 +59,9 @@ allot_folder(lib/log USES lib/command_line LINKS spdlog::spdlog PkgConfig::syste
 allot_folder(lib/event USES lib/files lib/log lib/threads LINKS PkgConfig::systemd)
 allot_folder(lib/yaml USES lib/errors LINKS yaml-cpp)
 allot_folder(lib/tls USES lib/text LINKS OpenSSL::Crypto)
-allot_folder(lib/http USES lib/tls LINKS PkgConfig::curl ${CIVETWEB})
-allot_folder(lib/rpc USES lib/event lib/tls LINKS absl::synchronization OpenSSL::SSL PkgConfig::grpc)
+allot_folder(lib/sockets USES lib/files lib/text)
+allot_folder(lib/http USES lib/sockets lib/tls LINKS PkgConfig::curl PkgConfig::microhttpd)
+allot_folder(lib/rpc USES lib/event lib/sockets lib/tls LINKS absl::synchronization OpenSSL::SSL PkgConfig::grpc)
 
 allot_folder(resources USES lib/text)
 allot_folder(cgroups USES resources lib/files)

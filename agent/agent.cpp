@@ -134,8 +134,7 @@ void Agent::enforce() {
 // Hands the pass's result to eviction and to admission, which both act between passes.
 void Agent::update_eviction_and_admission() {
   eviction_.set_rules(eviction_rules(config_.settings(), state_.breakdown, state_));
-  allocations_.set_offer(
-      state_.offer(config_.settings(), eviction_.policy().pressures(loop_.now())));
+  allocations_.set_offer(state_.offer(config_.settings()));
 }
 
 void Agent::publish() {

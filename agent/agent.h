@@ -73,7 +73,9 @@ class Agent {
   UnitKiller killer_;
   EvictionManager eviction_{loop_, stats_, killer_, events_, request_pass_};
 
-  Allocations allocations_{host_.machine, paths_.run_dir, request_pass_};
+  Allocations allocations_{host_.machine, paths_.run_dir,
+                           [this] { return eviction_.policy().pressures(loop_.now()); },
+                           request_pass_};
   SystemdLauncher launcher_;
   HubClient hub_client_;
   StatusBuilder status_;

@@ -56,7 +56,7 @@ std::string metrics_of(const api::NodeStatus& status) {
 class MetricsServer final : public Reporter {
  public:
   explicit MetricsServer(const std::string& address)
-      : server_(address, kThreads, [this](std::string_view path, std::string_view /*host*/) {
+      : server_(address, [this](std::string_view path, std::string_view /*host*/) {
           if (path != "/metrics") return HttpResponse{.status = 404};
           const std::lock_guard lock{mutex_};
           return HttpResponse{200, kPrometheusTextType, latest_};
@@ -69,7 +69,6 @@ class MetricsServer final : public Reporter {
   }
 
  private:
-  static constexpr int kThreads = 4;
   std::mutex mutex_;  // guards latest_
   std::string latest_;
   HttpServer server_;

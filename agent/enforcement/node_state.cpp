@@ -20,8 +20,8 @@ bool NodeState::is_shrinking_memory() const {
   return enforcement.plan.eviction_limit() > std::max(allocatable, kLeastMemory);
 }
 
-NodeOffer NodeState::offer(const Settings& settings, Pressures pressures) const {
-  NodeOffer offer{breakdown.allocatable(), std::move(pressures), settings.workload_slice.value};
+NodeOffer NodeState::offer(const Settings& settings) const {
+  NodeOffer offer{breakdown.allocatable(), settings.workload_slice.value};
   if (not_ready) offer.not_ready = not_ready->message;
   if (governs) return offer;
   offer.only_reports = unmet_prerequisite ? unmet_prerequisite->message

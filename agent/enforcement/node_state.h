@@ -34,7 +34,7 @@ struct NodeState {
   }
   // Whether the eviction limit is still above a lowered allocatable.
   bool is_shrinking_memory() const;
-  NodeOffer offer(const Settings& settings, Pressures pressures) const;
+  NodeOffer offer(const Settings& settings) const;
 };
 
 }  // namespace allot::agent

@@ -10,9 +10,11 @@ namespace allot::agent {
 
 constexpr std::size_t kMostExternal = 1000;
 
-Allocations::Allocations(cgroups::Machine machine, const std::string& run_dir, Action on_change)
+Allocations::Allocations(cgroups::Machine machine, const std::string& run_dir,
+                         std::function<Pressures()> pressures, Action on_change)
     : machine_(std::move(machine)),
       path_(run_dir + "/bookings.json"),
+      pressures_(std::move(pressures)),
       on_change_(std::move(on_change)) {
   api::StoredBookings stored;
   load_state(path_, stored);

@@ -11,7 +11,6 @@ namespace allot::agent {
 // What the node offers to new workloads, as of the last reconcile pass.
 struct NodeOffer {
   Resources allocatable{};
-  Pressures pressures{};
   std::string slice{};                        // the workload slice's unit
   std::optional<std::string> not_ready{};     // why it admits nothing
   std::optional<std::string> only_reports{};  // why it starts no units
@@ -30,7 +29,8 @@ class Allocations {
  public:
   // External entries are kept in the run directory, so they outlive allotd and end with the boot,
   // as their processes do. `on_change` runs when a starting or an external entry comes or goes.
-  Allocations(cgroups::Machine machine, const std::string& run_dir, Action on_change);
+  Allocations(cgroups::Machine machine, const std::string& run_dir,
+              std::function<Pressures()> pressures, Action on_change);
 
   void set_offer(NodeOffer offer);
   const NodeOffer& offer() const { return offer_; }
@@ -56,12 +56,13 @@ class Allocations {
 
  private:
   Availability after(const std::vector<Workload>& entries) const {
-    return {offer_.allocatable, total_requests(entries), offer_.pressures};
+    return {offer_.allocatable, total_requests(entries), pressures_()};
   }
   void save_external(std::map<std::string, Requests> external);
 
   cgroups::Machine machine_;
   std::string path_;
+  std::function<Pressures()> pressures_;  // as they are now, since they change between passes
   Action on_change_;
   NodeOffer offer_;
   std::optional<WorkloadLister> running_;

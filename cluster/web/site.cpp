@@ -13,7 +13,6 @@ using namespace std::chrono_literals;
 
 constexpr Duration kFreshFor = 1s;
 constexpr Duration kViewTimeout = 10s;
-constexpr int kThreads = 8;
 
 // Guards against DNS rebinding, in which another site points its own name at the visitor's
 // loopback address in order to read this page.
@@ -29,7 +28,7 @@ Site::Site(EventLoop& loop, const std::string& address,
     : guard_(loop),
       make_view_(std::move(make_view)),
       is_loopback_(address.starts_with("127.") || address.starts_with("[::1]")),
-      server_(address, kThreads, std::bind_front(&Site::respond, this)) {}
+      server_(address, std::bind_front(&Site::respond, this)) {}
 
 HttpResponse Site::respond(std::string_view path, std::string_view host) {
   if (is_loopback_ && !is_local_name(host)) {
@@ -46,7 +45,6 @@ HttpResponse Site::respond(std::string_view path, std::string_view host) {
 }
 
 Site::View Site::view() {
-  const std::lock_guard lock{mutex_};
   if (monotonic_now() < fresh_until_) return view_;
   const auto promise = std::make_shared<std::promise<View>>();
   std::future<View> future = promise->get_future();

@@ -20,7 +20,7 @@ class Site {
  private:
   using View = std::shared_ptr<const api::FleetView>;
 
-  // These two run on the HTTP server's threads.
+  // These two run on the HTTP server's thread, and only they use `view_` and `fresh_until_`.
   HttpResponse respond(std::string_view path, std::string_view host);
   View view();
 
@@ -28,7 +28,6 @@ class Site {
   std::function<std::optional<api::FleetView>()> make_view_;
   bool is_loopback_;
   std::atomic<bool> closing_ = false;
-  std::mutex mutex_;  // guards the next two
   View view_;
   Instant fresh_until_;
   HttpServer server_;

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-struct mg_context;
+struct MHD_Daemon;
 
 namespace allot {
 
@@ -16,18 +16,18 @@ struct HttpResponse {
 
 inline constexpr const char* kPrometheusTextType = "text/plain; version=0.0.4; charset=utf-8";
 
-// A read-only HTTP server on threads of its own. It refuses every method but GET and HEAD.
+// A read-only HTTP server on a thread of its own. It refuses every method but GET and HEAD.
 class HttpServer {
  public:
-  // Gets the request's path and its Host header. Several threads may call it at once.
+  // Gets the request's path and its Host header. It runs on the server's thread.
   using Handler = std::function<HttpResponse(std::string_view path, std::string_view host)>;
 
-  // `address` is like "127.0.0.1:9810". Throws if it cannot listen there.
-  HttpServer(const std::string& address, int threads, Handler handler);
+  // `address` is an IP address and a port. Throws if it cannot listen there.
+  HttpServer(const std::string& address, Handler handler);
 
  private:
   Handler handler_;
-  std::unique_ptr<mg_context, void (*)(mg_context*)> server_;
+  std::unique_ptr<MHD_Daemon, void (*)(MHD_Daemon*)> server_;
 };
 
 }  // namespace allot

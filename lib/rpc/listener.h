@@ -5,8 +5,8 @@
 #include <thread>
 #include <vector>
 
-#include "lib/files/descriptor.h"
 #include "lib/rpc/endpoint.h"
+#include "lib/sockets/listen.h"
 #include "lib/text/duration.h"
 
 namespace allot {
@@ -16,7 +16,7 @@ namespace allot {
 // finish before the clients time out. This one retries, and limits the handshakes in progress.
 class Listener {
  public:
-  // A Unix socket is for its owner only, and replaces any file at its path.
+  // Throws if it cannot listen there.
   explicit Listener(const Endpoint& endpoint);
   ~Listener();
 
@@ -38,8 +38,5 @@ class Listener {
   std::deque<Instant> handshakes_;  // when each began
   std::thread thread_;
 };
-
-// Throws if the path is too long for a Unix socket.
-void check_socket_path(const std::string& path);
 
 }  // namespace allot

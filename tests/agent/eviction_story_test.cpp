@@ -70,6 +70,16 @@ TEST(EvictionStory, AskingTheAgentNeverEvicts) {
   EXPECT_FALSE(node.is_running("leak"));
 }
 
+TEST(EvictionStory, PressureClosesAdmissionBeforeTheNextPass) {
+  TestNode node;
+  run_beside_a_bystander(node, "leak");
+  node.processes("leak").memory = 1200_MiB;
+  node.machine.update();
+  while (node.is_running("leak")) node.advance(5ms);
+  ASSERT_NE(node.condition(kMemoryPressure), "True");
+  EXPECT_THAT(node.run("eager"), HasSubstr("the node has MemoryPressure"));
+}
+
 TEST(EvictionStory, ASoftThresholdWaitsAndThenGivesTheVictimItsGracePeriod) {
   TestNode node{kSoftThreshold};
   wait_out_the_soft_threshold(node);
