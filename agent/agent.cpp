@@ -53,7 +53,7 @@ Agent::Agent(EventLoop& loop, Host host, systemd::ServiceManager& systemd,
   publisher_.configure(config_.settings(), OnFailure::kReport);
   run_guarded([&] { restore_usage(paths_.run_dir, eviction_); });
   observe();
-  update_eviction_and_admission();
+  update_admission();
   status_.sample_usage();
   config_.start();
   hub_client_.start();
@@ -67,6 +67,7 @@ void Agent::reconcile() {
   if (config_.awaits_outer_agent() && loop_.now() - started_at_ < kFirstTick) return;
 
   const auto was_not_ready = std::exchange(state_.not_ready, std::nullopt);
+  state_.must_fit = config_.is_eviction_due();
   const Outcome error = outcome_of([this] {
     if (enforcer_.is_waiting_for_systemd()) {
       // The units are changing, so they are not read. A new allocatable is reported all the same.
@@ -75,7 +76,8 @@ void Agent::reconcile() {
       observe();
       enforce();
     }
-    update_eviction_and_admission();
+    update_eviction();
+    update_admission();
     if (state_.must_fit && has_settled() && eviction_.has_shrunk_to_fit()) config_.end_eviction();
     if (!state_.awaits_systemd_version()) hub_client_.reconcile(eviction_.policy().workloads());
   });
@@ -85,7 +87,7 @@ void Agent::reconcile() {
     state_.not_ready = {reasons::kReadingFailed, error->what()};
     next_pass_.fire_within(kAfterFailure);
     if (!enforcer_.is_busy() && !eviction_.policy().wants_tripwire()) enforcer_.lift_tripwires();
-    update_eviction_and_admission();
+    update_admission();
   }
   publish();
   if (!error) launcher_.start_waiting();
@@ -97,10 +99,10 @@ void Agent::observe() {
   state_.capacity = capacity_.read(settings, loop_.now());
   state_.warning = capacity_.warning();
   state_.breakdown = divide_capacity(settings.policy, state_.capacity);
-  state_.must_fit = config_.is_eviction_due();
   auto unmet = prerequisites_.first_unmet(settings, loop_.now());
   state_.set_prerequisite(settings, unmet ? unmet : enforcer_.check_systemd_version());
-  eviction_.watch({state_.slice, state_.governs, state_.capacity}, settings.eviction.dry_run);
+  // The plan needs eviction's readings, so those must already be of the right slice.
+  update_eviction();
 }
 
 // Reads the units that allot sets limits on, and what the running work needs from them.
@@ -131,10 +133,12 @@ void Agent::enforce() {
   state_.enforcement = {plan, problem ? problem : plan.shrinking, enforcer_.read_back(plan)};
 }
 
-// Hands the pass's result to eviction and to admission, which both act between passes.
-void Agent::update_eviction_and_admission() {
-  eviction_.set_rules(eviction_rules(config_.settings(), state_.breakdown, state_));
-  allocations_.set_offer(state_.offer(config_.settings()));
+// Eviction and admission both act between passes, on what these two hand them.
+void Agent::update_admission() { allocations_.set_offer(state_.offer(config_.settings())); }
+
+void Agent::update_eviction() {
+  eviction_.configure({state_.slice, state_.governs, state_.capacity},
+                      eviction_rules(config_.settings(), state_.breakdown, state_));
 }
 
 void Agent::publish() {
@@ -190,7 +194,7 @@ bool Agent::has_settled() const {
 void Agent::stop() {
   state_.not_ready = {reasons::kAgentStopped,
                       "allotd is not running; its limits stay, and nothing is evicted"};
-  update_eviction_and_admission();
+  update_admission();
   const auto is_idle = [this] { return !enforcer_.is_busy(); };
   loop_.run_until(is_idle, kStopTimeout);
   enforcer_.lift_tripwires();

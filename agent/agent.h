@@ -42,7 +42,8 @@ class Agent {
   void observe();
   WorkloadDemand observe_demand();
   void enforce();
-  void update_eviction_and_admission();
+  void update_admission();
+  void update_eviction();
   void publish();
   bool has_stopped() const {
     return state_.not_ready && state_.not_ready->reason == reasons::kAgentStopped;

@@ -28,17 +28,15 @@ EvictionManager::EvictionManager(EventLoop& loop, StatsProvider& stats, Killer& 
   };
 }
 
-void EvictionManager::watch(StatsTarget target, bool dry_run) {
-  const bool is_new = std::exchange(dry_run_, dry_run) != dry_run ||
+void EvictionManager::configure(StatsTarget target, EvictionRules rules) {
+  const bool is_new = rules.settings.dry_run != policy_.rules().settings.dry_run ||
                       target.slice != stats_.target().slice ||
                       target.scans != stats_.target().scans;
   if (is_new) policy_ = {};
+  // The rules come before the first scan, so that it sees which shortages were already there.
+  const bool has_new_rules = policy_.set_rules(std::move(rules));
   stats_.set_target(std::move(target));
-  if (stats_.open_slice(is_new)) refresh(Scan::kIfOutdated);
-}
-
-void EvictionManager::set_rules(EvictionRules rules) {
-  if (policy_.set_rules(std::move(rules))) refresh(Scan::kIfOutdated);
+  if (stats_.open_slice(is_new) || has_new_rules) refresh(Scan::kIfOutdated);
 }
 
 void EvictionManager::refresh(Scan scan) {
@@ -68,7 +66,7 @@ void EvictionManager::sample_and_evict(Scan scan) {
     if (killer_.is_busy()) {
       if (policy_.is_hard_threshold_due()) killer_.end_grace_period();
     } else if (policy_.needs_decision()) {
-      if (!scanned && stats_.target().scans) observe(policy_.sample(), true);
+      if (!scanned && stats_.can_scan()) observe(policy_.sample(), true);
       for (const EvictionDecision& decision : policy_.decide_all(loop_.now())) carry_out(decision);
     }
   });
@@ -83,8 +81,8 @@ void EvictionManager::sample_then(Scan scan, const std::function<void(bool)>& th
     const bool is_outdated = stats_.is_scan_outdated(sample, resolution);
     const bool may_scan = stats_.until_next_scan() == Duration{} ||
                           interval_.is_nearing_limit(sample, policy_.sampled_memory_peak());
-    const bool scans = stats_.target().scans && (scan == Scan::kNow || (is_outdated && may_scan));
-    owes_scan_ = is_outdated;
+    const bool scans = stats_.can_scan() && (scan == Scan::kNow || (is_outdated && may_scan));
+    owes_scan_ = is_outdated && !scans;
     observe(sample, scans);
     then(scans);
   });

@@ -19,11 +19,11 @@ class EvictionManager {
   EvictionManager(EventLoop& loop, StatsProvider& stats, Killer& killer, EventLog& events,
                   Action on_change);
 
-  // Call this before `watch`. It lets the first scan tell who grew while no agent was running.
+  // Call this before `configure`. It lets the first scan tell who grew while no agent was running.
   void restore_usage(EarlierUsage earlier) { earlier_ = std::move(earlier); }
-  // Says what to sample. All history is dropped when the slice or `dry_run` changes.
-  void watch(StatsTarget target, bool dry_run);
-  void set_rules(EvictionRules rules);
+  // Says what to sample, and by which rules to judge it. All history is dropped when the slice
+  // changes, or a dry run begins or ends.
+  void configure(StatsTarget target, EvictionRules rules);
   // Takes a new sample. A reading that fails is logged, and the last sample stays.
   void refresh(Scan scan);
 
@@ -58,7 +58,6 @@ class EvictionManager {
   Timer poll_;
 
   std::optional<EarlierUsage> earlier_;
-  bool dry_run_ = false;
   Counters counters_{};  // at the last sample
   Instant sampled_at_;
   bool owes_scan_ = false;

@@ -5,6 +5,7 @@
 #include "cgroups/mounts.h"
 #include "lib/files/files.h"
 #include "lib/files/tree.h"
+#include "lib/log/log.h"
 
 namespace allot::agent {
 namespace {
@@ -151,8 +152,8 @@ void ShortageReporter::report(const EvictionDecision& decision, Amount unowned) 
                                                         : "";
   };
   // The event is added even if the search fails.
-  const auto add_event = [this, event, &shortage](const Outcome& /*error*/,
-                                                  const std::string& cause) {
+  const auto add_event = [this, event, &shortage](const Outcome& error, const std::string& cause) {
+    if (error) log(Severity::kError, error->what());
     api::Event whole = event;
     if (!cause.empty()) whole.mutable_message()->append("; " + cause);
     shortage.message = whole.message();

@@ -38,6 +38,8 @@ class StatsProvider {
   // It uses the disk's figures from the last `read_counters`. `workloads` are those of the last
   // scan.
   Sample sample(const EvictionRules& rules, const std::vector<Workload>& workloads);
+  // False while allot only reports, or if the slice could not be opened.
+  bool can_scan() const { return scanner_.has_value(); }
   // A scan takes time, so it also replaces `latest` with a sample that agrees with it.
   std::vector<Workload> scan(const EvictionRules& rules, const std::vector<Workload>& workloads,
                              Sample& latest);

@@ -44,14 +44,17 @@ std::string state_text(google::protobuf::Message& record) {
 
 void save_state(BackgroundThread& disk, const std::string& path,
                 std::shared_ptr<google::protobuf::Message> record, Done done) {
+  // A failure is logged on the disk's thread, since the event loop no longer runs for the last
+  // saves.
   const auto save = [path, record] {
-    replace_file(path, state_text(*record), Survives::kPowerCut, 0600);
+    const Outcome error =
+        outcome_of([&] { replace_file(path, state_text(*record), Survives::kPowerCut, 0600); });
+    if (!error) return;
+    log(Severity::kError, error->what());
+    throw Error{*error};
   };
-  const auto report = [done = std::move(done)](const Outcome& error) {
-    if (error) log(Severity::kError, error->what());
-    if (done) done(error);
-  };
-  disk.run(save, report, path);
+  disk.run(
+      save, done ? std::move(done) : [](const Outcome& /*logged*/) {}, path);
 }
 
 }  // namespace allot::agent

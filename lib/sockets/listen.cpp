@@ -7,6 +7,7 @@
 
 #include <memory>
 
+#include "lib/errors/error.h"
 #include "lib/text/strings.h"
 
 namespace allot {

@@ -218,6 +218,40 @@ TEST(EvictionStory, AShrinkKillsNobodyUntilItsDeadline) {
   EXPECT_THAT(read_file(node.machine.state_dir() + "/settings.json"), Not(HasSubstr("evictAt")));
 }
 
+TEST(EvictionStory, ADeadlineThatHasPassedDoesNotApplyToTheNextShrink) {
+  TestNode node{"evictionMaxPodGracePeriod: 20"};
+  run_beside_a_bystander(node, "large");
+  node.processes("large").ignore_sigterm = true;
+  node.grow("large", 800_MiB);
+  ASSERT_EQ(node.set_allocatable("memory=1Gi", "5s"), "ok");
+  node.advance(10s);
+  ASSERT_THAT(node.events(), ElementsAre("Evicted large memory.shrink"));
+  node.systemd.reloading = true;
+  ASSERT_EQ(node.set_allocatable("memory=500Mi", "1h"), "ok");
+  node.advance(1min);
+  EXPECT_FALSE(node.is_running("large"));
+  EXPECT_TRUE(node.is_running("quiet"));
+}
+
+TEST(EvictionStory, AnAgentThatStartsInTheSystemsShortageSparesASteadyJob) {
+  TestNode node{"evictionHard: {memory.available: 500Mi}"};
+  run_beside_a_bystander(node, "steady");
+  node.grow("steady", 400_MiB);
+  node.advance(1min);
+  node.stop_agent();
+  node.machine.system_memory = 2500_MiB;
+  node.machine.update();
+  node.systemd.on_call = [&] {
+    node.processes("steady").memory += 1_MiB;
+    node.machine.update();
+  };
+  node.start_agent();
+  node.systemd.on_call = [] {};
+  node.advance(10s);
+  ASSERT_THAT(node.events(), ElementsAre("Shortage memory.available"));
+  EXPECT_GT(node.processes("steady").memory, 401_MiB);
+}
+
 TEST(TripwireStory, IsLiftedWhileNobodyCanBeEvictedAndThenReturns) {
   TestNode node;
   run_beside_a_bystander(node, "vital", {.priority = kCriticalPriority});

@@ -76,6 +76,7 @@ bool FakeSystemd::collect_ended_units() {
 
 void FakeSystemd::handle(const std::string& call, const Done& done, const Action& effect) {
   calls.push_back(call);
+  on_call();
   const bool fails = calls.size() == failing_call;
   if (!fails || failure_takes_effect) effect();
   loop_->post([done, fails] { done(fails ? Outcome{failure("injected failure")} : std::nullopt); });

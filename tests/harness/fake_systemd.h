@@ -23,7 +23,7 @@ class FakeSystemd final : public systemd::ServiceManager {
   bool has_unit(const std::string& unit) const { return cgroups_.contains(unit); }
   std::string cgroup_of(const std::string& unit) const;
 
-  bool is_reloading() override { return false; }
+  bool is_reloading() override { return reloading; }
   void get_version(std::function<void(std::optional<int>)> done) override;
   void set_limits(const std::string& unit, const systemd::Limits& limits, Done done) override;
   void start(const std::string& unit, Done done) override;
@@ -35,6 +35,9 @@ class FakeSystemd final : public systemd::ServiceManager {
   void kill(const std::string& unit, int signal, Done done) override;
   void reload(Done done) override;
 
+  bool reloading = false;
+  // Runs as each call is made, so that a test can change the machine in the middle of a pass.
+  Action on_call = [] {};
   // Every call so far, such as "start allot.slice".
   std::vector<std::string> calls;
   // The number of a call that is to fail, counting from 1. It may take effect all the same, as when
