@@ -23,9 +23,10 @@ class Agent {
   const api::NodeStatus& refresh_status();
   // Reads the settings files again.
   void reload();
-  // Lifts the tripwire and reports that the agent is gone. The other limits stay.
+  // Removes allot's MemoryHigh from the workload slice, and reports that the agent is gone. The
+  // other limits stay.
   void stop();
-  // Whether the first limits are in force, or are known not to be coming.
+  // Whether a status has been published, and no change of the limits is still being applied.
   bool has_settled() const;
 
   // The parts that the local service calls.

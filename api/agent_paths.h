@@ -11,7 +11,8 @@ inline constexpr const char* kDefaultHubDir = "/var/lib/allot-hub";
 
 // Where an agent reads the machine and keeps its files. Only flags set these; a reload keeps them.
 struct AgentPaths {
-  std::string root;  // "" for the real machine
+  // The folder under which /proc and /sys are read, or "" for the real machine.
+  std::string root;
   std::string state_dir = kDefaultStateDir;
   std::string run_dir = kDefaultRunDir;
   std::optional<std::string> within_cgroup{};

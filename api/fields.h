@@ -24,7 +24,7 @@ std::map<std::string, Value> sorted(const google::protobuf::Map<std::string, Val
   return {map.begin(), map.end()};
 }
 
-// Whether the labels have every pair of the selector's.
+// Whether `labels` has every name and value that is in `selector`.
 bool matches(const Labels& selector, const Labels& labels);
 
 // Null if the status has no such condition.
@@ -36,7 +36,7 @@ Reason reason_of(const NodeStatus& status, ConditionType type);
 bool is_ready(const NodeStatus& status);
 // The names of those among Overcommitted and the pressure conditions that are true.
 std::vector<std::string> problem_conditions(const NodeStatus& status);
-// Marks a status that may no longer be current. If it is already not Ready, its reason stays.
+// Sets the Ready condition to False. If it is False already, its reason and time are kept.
 void mark_not_ready(NodeStatus& status, const ConditionReason& why, WallTime since);
 
 // The values of Event.type.

@@ -11,13 +11,13 @@ namespace allot::api {
 inline constexpr const char* kMesosPrefix = "mesos.apache.org/";
 inline constexpr std::size_t kLargestAllocatableFile = std::size_t{64} << 10;
 
-// Mesos' --resources, as text or JSON. Roles are summed; ranges and sets are passed over.
-// cpus, mem and disk become cpu, memory and ephemeral-storage, any other scalar
-// mesos.apache.org/NAME.
+// Parses Mesos' --resources, as text or JSON. The amounts of all roles are summed. Ranges, sets and
+// revocable resources are ignored. cpus, mem and disk become cpu, memory and ephemeral-storage, and
+// any other scalar becomes mesos.apache.org/NAME.
 Resources parse_mesos_resources(std::string_view text);
 // The JSON of a Mesos agent's /state.
 Resources parse_mesos_state(const std::string& json);
-// A watched file: Mesos' --resources, or "cpu=2,memory=1Gi".
+// Parses a file that holds either Mesos' --resources or a list such as "cpu=2,memory=1Gi".
 Resources parse_allocatable_file(std::string_view text);
 
 }  // namespace allot::api

@@ -7,7 +7,7 @@
 
 #include "lib/text/duration.h"
 
-// The grammar of single settings. Each parser returns the canonical form or refuses the text.
+// Parsers and checks for single values. Each throws if the text is not valid.
 namespace allot::api {
 
 bool parse_switch(std::string_view text);
@@ -30,15 +30,15 @@ inline constexpr std::int64_t kMostReplicas = 1'000'000;
 void check_replicas(std::int64_t replicas);
 std::string parse_label_name(std::string_view text);
 std::string parse_label_value(std::string_view text);
-// Makes a relative path absolute. This parser and the next three take "" to mean that the setting
-// is off.
+// Makes a relative path absolute. "" stays "", which turns the setting off.
 std::string parse_path(std::string_view text);
-// An http or https URL stays as it is; anything else is a path.
+// Keeps an http or https URL as it is, and makes a path or a file:// URL an absolute path. Other
+// URLs are refused. "" stays "".
 std::string parse_file_or_url(std::string_view text);
-// An IP address and a port, such as "127.0.0.1:9810" or "[::1]:9810". "localhost" becomes
-// 127.0.0.1, and other names are refused.
+// Parses an IP address and a port, such as "127.0.0.1:9810" or "[::1]:9810". "localhost" becomes
+// 127.0.0.1, and other names are refused. "" stays "".
 std::string parse_address(std::string_view text);
-// Hosts with their ports, such as "hub1:7443, 10.0.0.2:7443".
+// Parses a list of hosts with ports, such as "hub1:7443, 10.0.0.2:7443". "" gives an empty list.
 std::vector<std::string> parse_hosts(std::string_view text);
 std::string parse_user_name(std::string_view text);
 // Checks the first word of a replica's command: it must be an absolute path or a plain name.

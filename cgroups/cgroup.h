@@ -10,10 +10,12 @@
 
 namespace allot::cgroups {
 
-// The number after `key` in text with one "key value" or "Key: value kB" on each line.
+// The number after `key` in text with one "key value" or "Key: value kB" on each line. A value in
+// kB is converted to bytes.
 std::optional<Amount> keyed_amount(std::string_view text, std::string_view key);
 
-// A file that holds one number or "max". Nothing if the file is absent; garbage is an error.
+// Reads a file that holds one number, or "max" for unlimited. Returns nothing if the file is
+// absent, and throws for any other content.
 std::optional<Amount> read_amount(const std::string& path);
 
 struct MemoryUse {
@@ -46,7 +48,7 @@ class Cgroup {
   std::optional<Amount> working_memory() const;
   std::optional<Duration> cpu_time() const;
 
-  // These need v2.
+  // `is_populated`, `memory_use`, `memory_stall` and `kill` need cgroup v2.
   bool is_populated() const;
   std::optional<MemoryUse> memory_use() const;
   // The percentage of the last ten seconds in which "some" or all ("full") tasks waited for memory.

@@ -31,7 +31,8 @@ DiskSpace measure_disk(std::string path);
 // Reads the whole machine's state from /proc, /sys and /run. Tests put those under another root.
 class Machine {
  public:
-  // A `root` of "" is the real machine. No file tells a disk's size, so tests pass `disk`.
+  // A `root` of "" is the real machine. `disk` measures a filesystem. Tests replace it, because
+  // files under `root` cannot fake a disk's size.
   explicit Machine(std::string root, std::function<DiskSpace(std::string)> disk = measure_disk)
       : root_(std::move(root)), disk_(std::move(disk)) {}
 
@@ -40,7 +41,7 @@ class Machine {
 
   bool runs_systemd() const;
   bool has_unified_cgroups() const;
-  // On cgroup v2, the cgroup at "/a.slice/b.service".
+  // The v2 cgroup at a path below /sys/fs/cgroup, such as "/a.slice/b.service".
   Cgroup cgroup(std::string_view below_root) const;
 
   DiskSpace disk_space(const std::string& path) const { return disk_(path); }

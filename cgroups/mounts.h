@@ -10,7 +10,7 @@ namespace allot::cgroups {
 
 struct Mount {
   std::string root;   // the part of the filesystem that is mounted
-  std::string point;  // where
+  std::string point;  // the mount point
   std::string type;
   std::string options;  // the superblock's, which name a v1 hierarchy's controllers
 };
@@ -20,7 +20,7 @@ std::vector<Mount> parse_mountinfo(std::string_view text);
 
 struct CgroupLocation {
   std::string mount_point;
-  std::string path;  // below the mount point: "" or "/a/b"
+  std::string path;  // below the mount point, such as "/a/b"; "" for the mount point itself
 };
 
 // The top of the visible tree that holds `controller`.

@@ -4,7 +4,7 @@
 
 namespace allot::cli {
 
-// A new command is one function and one row in main.cpp.
+// A subcommand of `allot`. To add one, declare its function here and list it in main.cpp.
 struct Command {
   Syntax syntax;
   int (*run)(const Arguments&);

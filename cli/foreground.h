@@ -20,8 +20,8 @@ struct Account {
 // The user's command as a child process that shares this one's terminal, files and signals.
 class Foreground {
  public:
-  // Forks, so no thread may have started. The child runs nothing until `start`, and exits if
-  // this object or this process ends first.
+  // Forks, so it must be called before any thread is started. The child runs nothing until `start`,
+  // and exits if this object or this process ends first.
   Foreground(const std::vector<std::string>& command, const std::optional<Account>& account);
 
   pid_t pid() const { return pid_; }

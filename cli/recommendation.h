@@ -6,7 +6,7 @@
 namespace allot::cli {
 
 // Recommends a systemReserved that covers the usage in `history`. With too little history, the
-// result has only a message that says so.
+// result has no reservation, and its message says why.
 api::Recommendation recommend(const api::History& history);
 
 }  // namespace allot::cli

@@ -14,16 +14,19 @@ inline constexpr std::int32_t kCriticalPriority = 2'000'000'000;
 // All that admission needs to know of a node.
 struct Availability {
   Resources allocatable{};
-  Resources requested{};  // by the workloads that it has admitted, with one of "pods" for each
+  // The requests of the admitted workloads, with pods=1 for each.
+  Resources requested{};
   Pressures pressures{};
 };
 
-// A node has none of a resource that it does not list, except for pods, which are then unlimited.
+// Allocatable less requested, for the resource `name`. A node has none of a resource that it does
+// not list, except for pods, which are then unlimited.
 Amount free_amount(const Resources& allocatable, const Resources& requested,
                    const std::string& name);
 
-// Why a node takes no such workload however much is free: it has a pressure condition, or its
-// allocatable cpu, memory or pid is zero.
+// Why the node refuses this workload however much is free, or nothing. It refuses all work if its
+// allocatable cpu, memory or pid is zero. Below kCriticalPriority, it also refuses all work under
+// DiskPressure or PIDPressure, and work that requests no memory under MemoryPressure.
 std::optional<std::string> closed_reason(const Resources& allocatable, const Pressures& pressures,
                                          const Resources& requests, std::int32_t priority = 0);
 

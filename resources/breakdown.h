@@ -11,16 +11,19 @@ namespace allot::inline resources {
 // The machine's resources, and the limits on them that allot did not set.
 struct Capacity {
   SourcedResources resources{};
-  CpuSet cpus{};            // empty when the machine is only described
+  CpuSet cpus{};            // the online CPUs; empty with `allot explain --capacity`
   SourcedResources caps{};  // limits that an administrator set on the slice or its parents
   // An administrator's MemoryHigh on the workload slice or its parents. Workloads stall above it.
   std::optional<Sourced<Amount>> memory_throttle{};
-  Amount kernel_memory{};  // smoothed
-  // Set when a cgroup's limit is the memory capacity. Such a limit does not cover hugepages, so
-  // their pools matter only if they leave the machine less than that.
+  Amount kernel_memory{};  // the memory that the kernel itself uses, averaged over time
+  // The machine's memory less its hugepage pools. It is set only when a cgroup's limit is the
+  // memory capacity. Such a limit does not cover hugepages, so the pools are deducted only as far
+  // as this amount is below the limit.
   std::optional<Amount> memory_outside_pools{};
-  std::map<std::string, std::string> bounded_by{};  // a cgroup's folder, by the resource it limits
-  bool sandboxed = false;  // a cgroup limit bounds it, and there is no systemd
+  // By resource: the folder of the cgroup whose limit is that resource's capacity.
+  std::map<std::string, std::string> bounded_by{};
+  // Whether a cgroup limits the capacity and systemd is not running, as in a container.
+  bool sandboxed = false;
 };
 
 // An amount that is subtracted from capacity, such as a reservation.
@@ -48,7 +51,9 @@ struct Share {
 
 // A setting that asks for more than there is.
 struct ExcessSetting {
-  std::string demand;  // identifies the resource and amount, without the setting's source
+  // Identifies what is asked for, without the setting's source. It is compared to tell a new excess
+  // from one that the current settings already have.
+  std::string demand;
   std::string message;
 };
 
@@ -56,8 +61,9 @@ struct ExcessSetting {
 struct Breakdown {
   Sourced<std::string> preset;
   std::map<std::string, Share> shares;
-  Thresholds eviction_hard;  // with the preset's filled in and those that are off left out
-  CpuSet workload_cpus;      // empty unless CPUs are reserved
+  // The hard thresholds, including the preset's defaults and without those that are turned off.
+  Thresholds eviction_hard;
+  CpuSet workload_cpus;  // empty unless CPUs are reserved
   // New settings are refused if this is not empty. If capacity falls under settings that were
   // already accepted, they stay, and the shares are clamped to what there is.
   std::vector<ExcessSetting> excess_settings;

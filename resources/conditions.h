@@ -29,7 +29,8 @@ inline constexpr ConditionType kReady{"Ready"}, kEnforced{"Enforced"},
     kOvercommitted{"Overcommitted"}, kSettingsValid{"SettingsValid"};
 inline constexpr ConditionType kMemoryPressure{"MemoryPressure"}, kDiskPressure{"DiskPressure"},
     kPidPressure{"PIDPressure"};
-// Whether the agent can reach each thing that its settings connect it to.
+// Whether each of the agent's connections and reporters works. SourceFollowed is about the file or
+// URL in allocatableFrom.
 inline constexpr ConditionType kSourceFollowed{"SourceFollowed"}, kHubConnected{"HubConnected"},
     kStatusFileWritten{"StatusFileWritten"}, kMetricsServed{"MetricsServed"},
     kMetricsWritten{"MetricsWritten"}, kKubernetesReported{"KubernetesReported"};

@@ -11,7 +11,7 @@ namespace allot::inline resources {
 // CPU numbers.
 using CpuSet = std::set<int>;
 
-// "0-1,3", as the kernel, kubelet and systemd (which also takes blanks for commas) write it.
+// Parses a list of CPUs such as "0-1,3". Spaces may replace the commas, as in systemd.
 CpuSet parse_cpu_set(std::string_view text);
 std::string format_cpu_set(const CpuSet& cpus);
 

@@ -13,7 +13,7 @@ namespace allot::inline resources {
 // An override is a value from `allot set`.
 enum class SourceKind { kOther, kOverride };
 
-// A value, and where it came from: "config.yaml:4", "--reserved", "preset general".
+// A value and where it came from, such as "config.yaml:4", "--reserved" or "preset general".
 template <typename Value>
 struct Sourced {
   Value value{};

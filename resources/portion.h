@@ -9,10 +9,11 @@ namespace allot::inline resources {
 // An amount, or a percentage of some whole.
 class Portion {
  public:
-  // `resource` gives the amount's unit; any other name makes it a count.
+  // Parses a percentage such as "25%", or an amount of `resource`. If `resource` is not a
+  // resource's name, the amount is a plain count.
   static Portion parse(std::string_view resource, std::string_view text);
 
-  // Rounded down.
+  // The amount, or the percentage of `whole` rounded down.
   Amount of(Amount whole) const;
 
  private:

@@ -17,10 +17,12 @@ struct Quantity {
 // 2^63-1 or more.
 Quantity parse_quantity(std::string_view text, int decimals);
 
-// The canonical form of count x 10^-decimals with a decimal suffix. `decimals` is 0 or 3.
+// Formats an amount in units of 10^-decimals, where `decimals` is 0 or 3, with a decimal suffix.
+// For example, 1500 with 3 decimals gives "1500m", and 2000 gives "2".
 std::string format_decimal(Amount amount, int decimals);
 
-// The canonical form with a binary suffix.
+// Formats bytes with the largest binary suffix that is exact, such as "1536Mi". Amounts below 1Ki
+// are formatted by format_decimal.
 std::string format_binary(Amount amount);
 
 }  // namespace allot::inline resources

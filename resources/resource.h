@@ -29,16 +29,16 @@ Amount hugepage_total(const Resources& resources);
 // The canonical spelling of a resource name. Refuses an unknown one, with the nearest match.
 std::string parse_resource_name(std::string_view text);
 
-// A quantity in the unit of the named resource.
+// Parses a quantity into the named resource's unit: millicores, bytes or a count.
 Amount parse_amount(std::string_view name, std::string_view text);
 
-// The exact, canonical quantity: "14500m", "29196Mi".
+// Formats an amount as an exact, canonical quantity, such as "14500m" or "29196Mi".
 std::string format_amount(std::string_view name, Amount amount);
 
-// Rounded for people, yet still a valid quantity: "28.51Gi".
+// Formats an amount for display. Bytes are rounded, such as to "28.51Gi", and the rest are exact.
 std::string format_rounded(std::string_view name, Amount amount);
 
-// "cpu=1,memory=1Gi", forgiving blanks and a trailing comma.
+// Parses a list such as "cpu=1,memory=1Gi". Spaces and a trailing comma are allowed.
 Resources parse_resources(std::string_view text);
 std::string format_resources(const Resources& resources);
 

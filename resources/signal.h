@@ -17,7 +17,9 @@ inline constexpr const char* kSliceMemory = "allocatableMemory.available";
 inline constexpr const char* kSlicePids = "allocatablePid.available";
 inline constexpr const char* kMemoryStall = "memory.stall";
 inline constexpr const char* kStorageLimit = "ephemeral-storage.limit";
-inline constexpr const char* kShrink = ".shrink";  // after a resource's name
+// A suffix, as in "memory.shrink": usage still exceeds a lowered allocatable after the time given
+// with `allot set --evict-after`.
+inline constexpr const char* kShrink = ".shrink";
 
 // The signals that can cause an eviction on any node.
 std::vector<std::string> usual_signals();
@@ -25,7 +27,7 @@ std::vector<std::string> usual_signals();
 // Whether the signal counts tasks or inodes, rather than bytes.
 bool is_counted(std::string_view signal);
 
-// One of kubelet's signals. Refuses an unknown one, with the nearest match.
+// Parses the name of one of kubelet's signals. Refuses any other, and suggests the nearest match.
 std::string parse_signal_name(std::string_view text);
 
 }  // namespace allot::inline resources

@@ -18,7 +18,7 @@ class Threshold {
  public:
   static Threshold parse(const std::string& signal, std::string_view text);
 
-  // Zero for "0%" and "100%", which turn the signal off.
+  // The threshold as an amount. It is zero for "0%" and "100%", which turn the signal off.
   Amount of(Amount capacity) const;
   bool is_off() const { return amount_.is_zero() && fraction_ == 0; }
   const std::string& text() const { return text_; }

@@ -43,7 +43,8 @@ std::span<const PropertyInfo> all_properties();
 const PropertyInfo& property_info(Property property);
 std::optional<Property> find_property(std::string_view name);
 
-// What the property is when nobody sets it. Every other value is stricter.
+// The value that stands for "not set": zero for MemoryMin and MemoryLow, an empty set for
+// AllowedCPUs, and otherwise unlimited. `stricter` prefers any other value to it.
 Limit unset(Property property);
 Limit value_or_unset(const Limits& limits, Property property);
 
@@ -51,7 +52,8 @@ Limit value_or_unset(const Limits& limits, Property property);
 // are in both sets. If the sets share no CPU, `theirs` wins.
 Limit stricter(Property property, const Limit& ours, const Limit& theirs);
 
-// Equal once systemd and the kernel have rounded them, to pages and to whole percents of a CPU.
+// Whether two values are equal after the rounding that systemd and the kernel do: memory down to
+// pages, and CPUQuota down to a whole percent.
 bool equivalent(Property property, const Limit& left, const Limit& right);
 
 // What percentages in a unit file refer to.

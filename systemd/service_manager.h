@@ -42,10 +42,10 @@ class ServiceManager {
  public:
   virtual ~ServiceManager() = default;
 
-  // Runs after a daemon-reload or a daemon-reexec.
+  // Runs after a daemon-reload, and when the connection to systemd is lost, as in a daemon-reexec.
   std::function<void()> on_reloaded = [] {};
 
-  // During a reload, systemd's generated files are incomplete.
+  // Whether a daemon-reload is under way, during which systemd's generated files are incomplete.
   virtual bool is_reloading() = 0;
 
   // Gives systemd's major version, such as 252, or nothing if systemd did not answer.

@@ -20,21 +20,21 @@ inline constexpr std::string_view kBootDropIn = "00-allot.conf";
 std::vector<std::pair<std::string, std::string>> parse_unit_file(std::string_view text);
 
 struct UnitFiles {
-  Limits configured;                        // by the unit file and the lasting drop-ins
-  std::map<Property, std::string> sources;  // the file behind each of those
-  Limits runtime;                           // by SetUnitProperties, from allot or anyone else
-  Limits boot;                              // by kBootDropIn
+  Limits configured;                        // set by the unit file and persistent drop-ins
+  std::map<Property, std::string> sources;  // the file that sets each of `configured`
+  Limits runtime;                           // set at runtime, by allot or anyone else
+  Limits boot;                              // set by kBootDropIn
 };
 
 // `root` is "" for the real machine. `totals` is called only for a percentage.
 UnitFiles read_unit_files(const std::string& root, const std::string& unit,
                           const std::function<Totals()>& totals);
 
-// Where systemd keeps a runtime property, and a transient unit.
+// The paths of the files in which systemd stores a runtime property and a transient unit.
 std::string runtime_drop_in(const std::string& root, const std::string& unit, Property property);
 std::string transient_unit_file(const std::string& root, std::string_view unit);
 
-// "a-b.slice" lives at "/a.slice/a-b.slice".
+// The cgroup path of a slice, such as "/a.slice/a-b.slice" for "a-b.slice".
 std::string slice_cgroup(std::string_view slice);
 
 }  // namespace allot::systemd

@@ -11,11 +11,12 @@ class CapacityProvider {
  public:
   CapacityProvider(const Host& host, const api::AgentPaths& paths, PropertyCheckpoint& checkpoint);
 
-  // Also inspects the workload slice and its parents, for the administrator's own limits.
+  // Reads the capacity. As root under systemd with cgroup v2, it also inspects the workload slice
+  // and its parents, and includes the administrator's limits on them.
   Capacity read(const Settings& settings, Instant now);
   // Whether the machine's resources differ from `known`. It reads no unit files, so it is cheap.
   bool has_changed(const Capacity& known, const Settings& settings) const;
-  // Says so if the limits of the agent's own cgroup could not be read.
+  // A warning if the cgroup that bounds the capacity is not visible, so its limits are unknown.
   const std::optional<std::string>& warning() const { return ancestors_.warning(); }
 
  private:

@@ -9,7 +9,7 @@ namespace allot::agent {
 // The readings of the machine that new settings are checked against.
 struct MachineChecks {
   std::function<Capacity(const Settings&)> read_capacity;
-  std::function<void(const Settings&)> check_slice;  // throws if the workload slice is taken
+  std::function<void(const Settings&)> check_slice;  // throws if kubelet owns the slice
 };
 
 // Holds the settings in force and stores their sources in settings.json. It accepts a change only
@@ -18,8 +18,8 @@ struct MachineChecks {
 class ConfigManager {
  public:
   // Throws if the files and flags do not fit the machine, unless the agent last ran with the same
-  // ones: a machine that has lost memory must still get its agent back. `on_change` runs after each
-  // change of the settings or of the problems below.
+  // ones: the agent must still start on a machine that has lost memory. `on_change` runs after each
+  // change of the settings or of `reload_problem` or `source_problem`.
   ConfigManager(EventLoop& loop, const Arguments& arguments, BackgroundThread& disk,
                 MachineChecks machine, Action on_change);
 
@@ -43,7 +43,8 @@ class ConfigManager {
                     const std::function<void(const Settings&)>& validate);
   // Every setting that does not come from the hub.
   Assignments own_assignments() const { return sources_.without_hub(); }
-  // `allot set` and `allot unset`. `saved` runs when the change is on disk.
+  // These two carry out `allot set` and `allot unset`. The change is in force at once, and `saved`
+  // runs when it is on disk or the save has failed.
   void set(const api::SetRequest& request, Done saved);
   void unset(Done saved);
   // Drops expired overrides, and retries a reading of allocatableFrom that did not fit the machine.

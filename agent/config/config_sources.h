@@ -23,7 +23,7 @@ struct ConfigSources {
   // From `allot set --evict-after`: when workloads may be evicted to fit a lowered allocatable.
   std::optional<WallTime> evict_at{};
 
-  // The assignments of every source but the hub, in order.
+  // The assignments of every source but the hub, in rising order of precedence.
   Assignments without_hub() const;
   Settings build() const;
 

@@ -11,9 +11,9 @@ namespace allot::agent {
 enum class ValueSyntax {
   kScalar,
   kSwitch,      // its flag needs no value
-  kList,        // a,b
-  kMap,         // a=1,b=2
-  kThresholds,  // a<1,b<2
+  kList,        // such as "a,b"
+  kMap,         // such as "a=1,b=2"
+  kThresholds,  // such as "a<1,b<2"
 };
 
 // One setting. To add one, add a row in keys.cpp, which gives it a file key, a flag and help.

@@ -35,14 +35,15 @@ struct EvictionSettings {
   Thresholds minimum_reclaim;
   Duration stop_grace{};
   Duration transition = std::chrono::minutes{5};
-  // A workload that waits for memory this share of its time, for this long, is thrashing.
+  // A workload is thrashing if it waits for memory at least `stall_percent` percent of the time,
+  // throughout `stall_period`.
   double stall_percent = 40;
   Duration stall_period = std::chrono::seconds{15};
   bool dry_run = false;
 };
 
 struct KubernetesSettings {
-  std::string kubeconfig;  // empty for no reporter
+  std::string kubeconfig;  // a path; if empty, nothing is reported to Kubernetes
   bool owns_node = false;
   std::string prefix = "allot.local";
 };

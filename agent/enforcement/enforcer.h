@@ -12,24 +12,26 @@ namespace allot::agent {
 // a unit that is no longer in the plan gets its earlier values back.
 class Enforcer {
  public:
-  // It sets `next_pass` when systemd has finished a change, or something else has touched a limit.
+  // It sets the timer `next_pass` whenever another reconcile pass is needed, as when systemd has
+  // finished a change or a cgroup's limit file has been written.
   Enforcer(EventLoop& loop, const Host& host, systemd::ServiceManager& systemd,
            PropertyCheckpoint& checkpoint, BackgroundThread& disk, const std::string& state_dir,
            Timer& next_pass);
 
-  // Whether a change of its own is unfinished.
+  // Whether a change that the enforcer started is unfinished.
   bool is_busy() const { return calls_ > 0; }
   // While this is true the units are changing, and must not be inspected.
   bool is_waiting_for_systemd() { return is_busy() || (can_enforce_ && systemd_.is_reloading()); }
-  // Why this systemd cannot be used, or not yet. The first call asks it for its version.
+  // Returns a reason if systemd is too old, or its version is not known yet. In the second case it
+  // also asks systemd for the version.
   std::optional<ConditionReason> check_systemd_version();
 
-  // Reads the units that a plan for these settings needs, but for the workload slice, which
+  // Reads the units that a plan for these settings needs, except the workload slice, which
   // CapacityProvider has just read. Returns whether that slice's limits are being lowered.
   bool inspect_units(const Settings& settings, const Breakdown& breakdown);
   // Starts the changes that the plan needs, and the workload slice if it is not running. Returns
-  // why the plan is not in force yet. A MemoryMax is set as planned, since the plan alone knows how
-  // low is safe.
+  // why the plan is not in force yet. A planned MemoryMax is set even if the administrator's is
+  // lower: a limit below usage would kill, so the plan comes down to theirs in steps.
   std::optional<ConditionReason> apply(const EnforcementPlan& plan);
   // What the kernel showed for the plan's properties when the units were inspected.
   SliceLimits read_back(const EnforcementPlan& plan);
@@ -39,7 +41,7 @@ class Enforcer {
   // Returns MemoryHigh to the administrator's value wherever allot has set it.
   void lift_tripwires();
 
-  // How many times something else has loosened a limit.
+  // How many times a limit had to be set again because something else had changed it.
   std::uint32_t repairs() const { return repairs_; }
   // What systemd or the disk last refused, until a later attempt succeeds.
   std::optional<std::string> last_error() const { return call_error_ ? call_error_ : save_error_; }

@@ -12,19 +12,19 @@ struct EnforcementStatus {
   SliceLimits in_kernel{};                   // what the kernel showed for the plan's properties
 };
 
-// What the last reconcile pass found. Only the pass writes it.
+// What the last reconcile pass found. Only Agent writes it.
 struct NodeState {
   Capacity capacity;
   std::optional<std::string> warning;  // about how capacity was read
   Breakdown breakdown;
-  bool must_fit = false;  // the time given by --evict-after is up
+  bool must_fit = false;  // the deadline of `allot set --evict-after` has passed
   std::optional<ConditionReason> unmet_prerequisite;
   std::string slice;     // the cgroup whose usage is measured
   bool governs = false;  // allot limits that cgroup and evicts from it; otherwise it only reports
   EnforcementStatus enforcement;
   std::optional<ConditionReason> not_ready;
 
-  // Also sets `slice` and `governs`, which follow from it.
+  // Sets `unmet_prerequisite`, and derives `slice` and `governs` from it and the settings.
   void set_prerequisite(const Settings& settings, std::optional<ConditionReason> unmet);
   // Divides the known capacity by the newest settings, before their limits can be applied.
   void update_breakdown(const Settings& settings);

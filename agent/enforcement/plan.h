@@ -14,18 +14,18 @@ struct WorkloadDemand {
   Amount memory_peak{};
   Amount task_peak{};
   Amount pinned_cache{};  // page cache that their MemoryMin keeps from being reclaimed
-  bool must_fit = false;  // the time given by --evict-after is up
+  bool must_fit = false;  // the deadline of `allot set --evict-after` has passed
   bool wants_tripwire = true;
 };
 
 struct EnforcementPlan {
   std::string slice{};  // the workload slice's cgroup
   SliceLimits limits{};
-  // For each cgroup that gets a MemoryMax. Only the workload slice is evicted from; the others
-  // have an eviction limit only as the starting point of their next shrink.
+  // The memory limits of each cgroup that gets a MemoryMax. Only the workload slice is evicted
+  // from; the others have an eviction limit only as the starting point of their next shrink.
   std::map<std::string, MemoryLimits> memory{};
   Amount tasks_max = Amount::unlimited();  // of the workload slice
-  bool has_tripwire = false;               // also while it is lifted
+  bool has_tripwire = false;               // the slice gets a MemoryHigh, unless it is lifted
   bool more_steps = false;                 // the next pass can lower a limit further
   // Set if TasksMax, or a reserved cgroup's MemoryMax, is still above its goal.
   std::optional<ConditionReason> shrinking{};
@@ -40,7 +40,8 @@ struct EnforcementPlan {
 bool is_above_goal(const UnitState& unit, const Limits& goal, bool is_workload_slice,
                    const Breakdown& breakdown);
 
-// The goal's limits, each lowered only as far as is safe for the running work.
+// Returns the limits to set now: those of `goal_limits`, except that the memory limits and the
+// workload slice's TasksMax are lowered only as far as is safe for the running work.
 EnforcementPlan plan_enforcement(const Settings& settings, const Breakdown& breakdown,
                                  const Units& units, const WorkloadDemand& demand);
 

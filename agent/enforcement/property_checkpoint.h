@@ -10,7 +10,7 @@ namespace allot::agent {
 // What is known of one systemd unit, as of its last inspection.
 struct UnitState {
   std::map<Property, PropertyRecord> records;
-  std::optional<Amount> eviction_limit;  // the value for the tripwire, even while it is lifted
+  std::optional<Amount> eviction_limit;  // as last applied; the next shrink starts from it
   // The members from here on are read from the machine, and are not stored in the checkpoint.
   bool exists = false;
   Limits kernel;

@@ -6,14 +6,15 @@
 // allocatable falls, the limits follow it down only as far as the running work lets them.
 namespace allot::agent {
 
-// systemd refuses a memory limit of zero.
+// The lowest MemoryMax or MemoryHigh that the workload slice gets, since systemd refuses zero.
 inline constexpr Amount kLeastMemory = 1_MiB;
 
 // The room between the two limits is the gap, in which allot evicts before the kernel kills.
 struct MemoryLimits {
   Amount eviction_limit;  // usage above this evicts; the tripwire, MemoryHigh, is set here
   Amount max;             // MemoryMax
-  // The limits could go lower now, but PID 1 does the reclaiming and must stay responsive.
+  // Whether the next pass can lower the limits further. They fall in steps because systemd blocks
+  // while the kernel reclaims memory down to a new limit.
   bool more_steps = false;
 };
 
@@ -21,7 +22,7 @@ struct MemoryDemand {
   cgroups::MemoryUse now{};
   Amount peak{};  // over the last ten minutes, of the workloads that still run
   Amount requests{};
-  bool must_fit = false;  // the time given by --evict-after is up
+  bool must_fit = false;  // the deadline of `allot set --evict-after` has passed
 };
 
 // The limits to set next on the way down to `goal`. `eviction_limit` and `max` are those in force.
@@ -37,11 +38,12 @@ struct MemoryDemand {
 //   2      644       644 - 256 = 388         488         yes
 //   3      388       330, what work needs    430         no
 //
-// The limits rest there until the peak ages out, the work ends or --evict-after is due.
+// The limits stay there until the peak is ten minutes old, the work ends or --evict-after is due.
 MemoryLimits next_memory_limits(const MemoryLimits& goal, std::optional<Amount> eviction_limit,
                                 Amount max, const MemoryDemand& demand);
 
-// The same for TasksMax, at which every fork in the slice fails.
+// The TasksMax to set next on the way down to `goal`. It keeps room above `peak`, the recent
+// highest number of tasks, because every fork fails in a slice that is at its TasksMax.
 Amount next_tasks_max(Amount goal, Amount in_force, Amount peak);
 
 }  // namespace allot::agent

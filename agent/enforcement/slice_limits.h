@@ -10,7 +10,8 @@ namespace allot::agent {
 
 inline constexpr const char* kSystemCgroup = "/system.slice";
 
-// Matches MemoryMin= in allotd.service, which counts only if system.slice has as much.
+// The least MemoryMin that system.slice gets. It equals MemoryMin= in allotd.service, because the
+// kernel protects a service's memory only up to the protection of its slice.
 inline constexpr Amount kAgentMemoryMin = 32_MiB;
 
 // Properties by the unit's cgroup.

@@ -10,12 +10,13 @@ enum class Scan { kIfOutdated, kNow };
 
 // Runs eviction: it takes samples, asks the EvictionPolicy, and carries out what that decides.
 //
-// It evicts only in a turn of the event loop of its own, when its timer fires or the kernel reports
-// an event. No public method evicts. If one finds that a decision is due, it sets the timer.
+// It evicts only from its own callbacks on the event loop, as when its timer fires or the kernel
+// reports an event. No public method evicts. If one finds that a decision is due, it sets the
+// timer.
 class EvictionManager {
  public:
-  // The loop gives the clock. `on_change` runs when the workloads, the pressure conditions or the
-  // need for a tripwire have changed.
+  // `on_change` runs after an eviction, and when the workloads, the pressure conditions or the need
+  // for a tripwire have changed.
   EvictionManager(EventLoop& loop, StatsProvider& stats, Killer& killer, EventLog& events,
                   Action on_change);
 
@@ -34,7 +35,8 @@ class EvictionManager {
   bool has_shrunk_to_fit() const;
 
  private:
-  // What the reconcile pass takes from here: the pressures, the tripwire and the workloads' ids.
+  // The pressure conditions, whether a tripwire is wanted, and the workloads' ids. `on_change` runs
+  // when any of them changes.
   using Summary =
       std::tuple<std::map<ConditionType, std::string>, bool, std::vector<std::uint64_t>>;
 

@@ -26,7 +26,7 @@ class EvictionPolicy {
 
   // Takes a new sample, and the workloads if they were scanned along with it.
   void observe(const Sample& sample, std::optional<std::vector<Workload>> scan, Instant now);
-  // Call this instead when the node could not be read.
+  // Call this in place of `observe` when the node could not be read.
   void observe_failure(Instant now) { update_tripwire(true, now); }
 
   const Sample& sample() const { return sample_; }
@@ -37,7 +37,9 @@ class EvictionPolicy {
   }
   // A threshold that the last sample would meet under other rules, and does not meet under these.
   std::optional<ThresholdMet> newly_met_under(const EvictionRules& next) const;
-  // False while nobody can be evicted, when the tripwire would only stall the slice.
+  // Whether the slice should have its MemoryHigh, which throttles it above the eviction limit. It
+  // turns false if the slice is over that limit with no victim, or stays over it or unreadable for
+  // five seconds. It is true again once usage is clearly below the limit, or no workload is left.
   bool wants_tripwire() const { return wants_tripwire_; }
 
   // Whether there is anything to decide. If so, scan, and then call `decide_all`.
@@ -46,9 +48,10 @@ class EvictionPolicy {
   bool is_hard_threshold_due() const;
   // Decides for each due threshold until one has a victim, and records what it has decided.
   std::vector<EvictionDecision> decide_all(Instant now);
-  // Who goes for one threshold. The table in eviction_policy.cpp gives the rules.
+  // Chooses the victim, if any, for one threshold. The table in eviction_policy.cpp gives the
+  // rules.
   EvictionDecision decide(const ThresholdMet& met) const;
-  // A victim is not chosen again, even if it cannot die.
+  // Records the workload as evicted, so that it is not chosen again even if it survives SIGKILL.
   void record_eviction(std::uint64_t id);
   // Call this once the last victim has gone. It gives a decision without a victim if much of the
   // victims' memory has outlived them, as files in tmpfs do, and no threshold would report that.
@@ -88,12 +91,13 @@ class EvictionPolicy {
                                                {kInodes, GrowthTracker{kInodes}}};
   std::map<std::string, GrowthCause> causes_;  // by signal
 
-  // Keys of thresholds that are met.
-  std::set<std::string> begun_outside_;   // the workloads did not bring it about
-  std::set<std::string> without_victim_;  // it was decided, and nobody was evicted
+  // These two hold the ThresholdMet::key of some of the thresholds that are met now.
+  std::set<std::string> begun_outside_;   // those that the workloads did not cause
+  std::set<std::string> without_victim_;  // those for which `decide` found no victim
   bool has_undecided_scan_ = false;
   std::set<std::uint64_t> evicted_;
-  // If unowned memory reaches this, the memory of the victims was not freed.
+  // If `unowned_memory_` is at least this after an eviction, the memory of the victims was not
+  // freed.
   std::optional<Amount> unfreed_from_;
   std::optional<Instant> over_limit_since_;
   bool wants_tripwire_ = true;

@@ -31,7 +31,7 @@ class PeakWindow {
   Amount last_;
 };
 
-// What each unit used when the last agent last reported.
+// Each workload's usage, by unit name, in the last status from before allotd restarted.
 using EarlierUsage = std::map<std::string, Resources>;
 
 class GrowthTracker {

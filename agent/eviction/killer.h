@@ -10,7 +10,7 @@ class Killer {
   virtual ~Killer() = default;
 
   // With a grace period, the victim gets SIGTERM first. `on_gone` runs once the victim is gone and
-  // what it held has had time to show as free.
+  // what it held has had time to show as free, or after a timeout if the victim survives SIGKILL.
   virtual void kill(const Workload& victim, Duration grace, Action on_gone) = 0;
   // Sends SIGKILL now, if that has not happened yet.
   virtual void end_grace_period() = 0;

@@ -16,7 +16,7 @@ class PollInterval {
  public:
   // `resolution` is the smallest change of memory usage that is more than noise.
   void observe(const EvictionRules& rules, const Sample& sample, Amount resolution, Instant now);
-  // Call this instead after a poll in which `has_changed` was false.
+  // Call this in place of `observe` after a poll in which `has_changed` was false.
   void observe_no_change();
 
   // Whether usage has risen above `peak`, its level at earlier scans, by as much as the headroom

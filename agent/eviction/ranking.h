@@ -22,8 +22,9 @@ struct Candidate {
 // have no request, a growing one goes before one that is only large.
 void rank(std::vector<Candidate>& candidates);
 
-// Returns the first candidate whose eviction helps to free `wanted`. `needed` is the least that
-// would end the shortage; if all candidates together use less, nobody is chosen.
+// Returns the first candidate whose eviction helps to free `wanted`, the amount to aim for.
+// `needed` is the least that would get back to the threshold; if all candidates together use less,
+// nobody is chosen.
 std::optional<Candidate> choose_victim(const std::vector<Candidate>& ranking, Amount needed,
                                        Amount wanted);
 

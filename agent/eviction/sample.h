@@ -25,7 +25,8 @@ struct Sample {
   // False from an eviction until the disk has been measured again.
   bool is_disk_current = true;
 
-  // Dirty pages are left out: they will be written soon, and can then be reclaimed.
+  // The slice's memory usage, or zero if it is unknown. Dirty pages are left out: they will be
+  // written soon, and can then be reclaimed.
   Amount slice_memory() const { return slice ? slice->usage - slice->dirty : Amount{}; }
 };
 

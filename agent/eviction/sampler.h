@@ -22,7 +22,7 @@ class Sampler {
   Sampler(cgroups::Machine machine, std::string state_dir);
 
   // Opens the slice's files if need be. Returns whether it did, which is when the slice's cgroup
-  // has been created, removed or replaced since the last call.
+  // has been created, removed or replaced since the last call, or has just got its memory files.
   bool open_slice(const std::string& slice);
   Counters read_counters() const;
   // Reads memory and tasks. StatsProvider adds the disk and the stall.

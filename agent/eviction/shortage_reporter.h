@@ -15,8 +15,9 @@ class ShortageReporter {
         on_change_(std::move(on_change)),
         searcher_(loop) {}
 
-  // Searches for what uses the resource, and then adds one event for the shortage, however long it
-  // lasts. `unowned` is the slice's memory that belongs to no workload.
+  // Searches for what uses the resource, and then adds an event for the shortage. A shortage gets
+  // at most one event, however long it lasts. `unowned` is the slice's memory that belongs to no
+  // workload.
   void report(const EvictionDecision& decision, Amount unowned);
   void end_all_but(const std::vector<ThresholdMet>& still_met);
   // The message of a pressure condition that is true.

@@ -7,7 +7,7 @@
 namespace allot::agent {
 
 struct StatsTarget {
-  std::string slice{};  // its cgroup
+  std::string slice{};  // the cgroup path of the slice to measure
   bool scans = false;   // whether its workloads are measured one by one, and its events are watched
   Capacity capacity{};
 };
@@ -19,11 +19,12 @@ class StatsProvider {
   StatsProvider(EventLoop& loop, const cgroups::Machine& machine, ScratchDirectories& scratch,
                 const std::string& state_dir);
 
-  // Workloads have come or gone, or their scratch directories have been measured.
+  // Runs when workloads have come or gone, or their scratch directories have been measured.
   Action on_workloads_changed;
-  // systemd has made or removed the slice's cgroup, or a parent of it.
+  // Runs when the slice's cgroup, or a parent of it, has been created or removed.
   Action on_slice_replaced;
-  // The slice has reached MemoryHigh or MemoryMax. Returns how long to ignore further events.
+  // Runs when the slice has reached MemoryHigh or MemoryMax. Returns how long to ignore further
+  // events.
   std::function<Duration()> on_memory_event;
 
   const cgroups::Machine& machine() const { return machine_; }
@@ -35,19 +36,20 @@ class StatsProvider {
   bool open_slice(bool force);
 
   Counters read_counters();
-  // It uses the disk's figures from the last `read_counters`. `workloads` are those of the last
-  // scan.
+  // Takes a sample. Call `read_counters` first, since only that reads the disk's free space.
+  // `workloads` are those of the last scan.
   Sample sample(const EvictionRules& rules, const std::vector<Workload>& workloads);
   // False while allot only reports, or if the slice could not be opened.
   bool can_scan() const { return scanner_.has_value(); }
-  // A scan takes time, so it also replaces `latest` with a sample that agrees with it.
+  // Measures every workload. That takes time, so it then replaces `latest` with a new sample, which
+  // keeps the lower of the two readings of the slice's memory.
   std::vector<Workload> scan(const EvictionRules& rules, const std::vector<Workload>& workloads,
                              Sample& latest);
 
   bool is_scan_outdated(const Sample& latest, Amount resolution) const {
     return scanner_ && scanner_->is_outdated(latest, resolution);
   }
-  // Scans are spaced out, so that they take only a small share of the time.
+  // How long until the next routine scan is allowed. The pause limits the CPU time that scans take.
   Duration until_next_scan() const { return scanner_ ? scanner_->until_next_scan() : Duration{}; }
   Amount pinned_cache() const { return scanner_ ? scanner_->pinned_cache() : Amount{}; }
   // Marks the disk's figures as out of date, so that they cannot cause a second eviction.

@@ -12,7 +12,7 @@ struct EvictionRules {
   std::optional<Amount> eviction_limit{};   // nothing if the slice's memory is not limited
   Amount memory_gap = Amount::unlimited();  // from the eviction limit to MemoryMax
   Amount tasks_max = Amount::unlimited();
-  Resources must_fit{};  // allocatable, once the time given by --evict-after is up
+  Resources must_fit{};  // allocatable once `allot set --evict-after` is due; else empty
   bool has_tripwire = false;
   bool may_evict = true;  // false where allot only reports
 };
@@ -21,18 +21,18 @@ struct EvictionRules {
 EvictionRules eviction_rules(const Settings& settings, const Breakdown& breakdown,
                              const NodeState& state);
 
-// What is short.
+// The kind of limit that a ThresholdMet is about.
 enum class Scope {
   kMachine,       // a resource of the whole machine
   kSlice,         // memory or tasks within the workload slice's limit
-  kStall,         // time: a workload keeps waiting for memory
+  kStall,         // the share of time that a workload waits for memory
   kShrink,        // a lowered allocatable, once the time given by --evict-after is up
   kScratchLimit,  // one workload's own limit on its scratch directory
 };
 
 struct ThresholdMet {
   Scope scope;
-  std::string signal;    // its name, for users
+  std::string signal;    // the name that users see, such as "memory.available"
   std::string resource;  // a key of Workload::usage
   bool soft = false;
   bool due = false;  // its grace period, if it has one, is over
@@ -69,7 +69,7 @@ class ThresholdTracker {
   std::map<ConditionType, Instant> last_true_;
 };
 
-// Whether the slice is within 10% of its eviction limit. Only then is a stall the workloads' fault.
+// Whether the slice is within 10% of its eviction limit. Only then can a stall cause eviction.
 bool is_near_eviction_limit(const EvictionRules& rules, const Sample& sample);
 
 }  // namespace allot::agent

@@ -17,11 +17,13 @@ class WorkloadScanner {
   // Whether the last scan no longer describes the slice.
   bool is_outdated(const Sample& sample, Amount resolution) const;
   Duration until_next_scan() const { return std::max(next_scan_at_ - loop_.now(), Duration{}); }
-  // Also corrects the pinned cache that `sample` counts in the slice's usage.
+  // Measures every workload. The slice's usage in `sample` includes `pinned_cache`, so that is
+  // updated to the newly measured amount.
   std::vector<Workload> scan(Sample& sample);
 
-  // The disk as it was when the scratch directories were last measured, so that the two agree.
-  // If `present` differs from that, they are measured again.
+  // The disk's space as of the last measurement of the scratch directories, so that it agrees with
+  // their sizes, or `present` if there is no measurement. Directories that are being removed count
+  // as free. If `present` differs by more than noise, a new measurement is scheduled.
   cgroups::DiskSpace disk(const cgroups::DiskSpace& present);
   // Page cache that the workloads' MemoryMin keeps from being reclaimed.
   Amount pinned_cache() const { return pinned_.value_or(Amount{}); }
@@ -53,7 +55,7 @@ class WorkloadScanner {
   std::optional<ScratchUsage> measured_;
   Instant measure_began_at_;
   std::map<std::string, Instant> orphaned_since_;  // by path
-  Resources being_removed_;  // the usage of orphaned directories, which counts as free
+  Resources being_removed_;  // the usage of ended workloads' directories, which counts as free
   Amount scratch_bytes_;
   bool is_measuring_ = false;
   std::uint64_t invalidations_ = 0;

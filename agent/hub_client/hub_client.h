@@ -42,7 +42,7 @@ class HubClient {
 
   // Whether the node has joined a hub, or is meant to.
   bool has_hub() const { return membership_.is_member() || membership_.problem(); }
-  // Why the node is not connected to it.
+  // Why the node is not connected to the hub, or nothing if it is.
   std::optional<ConditionReason> problem() const;
   const std::string& settings_refusal() const { return stored_.settings_refusal(); }
 
@@ -62,7 +62,7 @@ class HubClient {
 
   api::StoredBundle stored_;
   std::string saved_bytes_;         // `stored_`, as it was last given to the disk thread
-  api::BundleStatus acknowledged_;  // names the last bundle that reached the disk
+  api::BundleStatus acknowledged_;  // names the last bundle whose save has ended, even in failure
   DesiredByWorkload desired_;
   AdmittedByWorkload admitted_;
   bool is_admission_current_ = false;  // `admitted_` is for the present `desired_`

@@ -51,7 +51,7 @@ class HubConnection {
   std::size_t next_hub_ = 0;
   std::string named_leader_;  // the hub that the last one redirected to
   unsigned failures_ = 0;
-  // The hub sets these two. After losing the hub, the node waits a random time of up to
+  // The hub's messages set these two. After losing the hub, the node waits a random time of up to
   // `redial_jitter_`, so that a whole fleet does not dial at once.
   Duration heartbeat_ = std::chrono::seconds{10};
   Duration redial_jitter_ = std::chrono::seconds{1};

@@ -20,7 +20,7 @@ class Membership {
   // Joins in the background if the node has no valid certificate and the settings name a token
   // file. A node that has left or was deleted does not use the same token again.
   void configure(const Settings& settings, const std::string& node_name);
-  // `allot join`. If it fails, the earlier membership stays.
+  // Carries out `allot join`. If it fails, the earlier membership stays.
   void join(std::vector<std::string> hubs, const std::string& token, const Done& done);
   void leave(Departure departure, Done done);
 

@@ -11,7 +11,7 @@ namespace allot::agent {
 // the hub's message with all of these and the node's settings.
 struct DesiredReplicas {
   api::Bundle::Entry entry{};
-  Resources requests{};       // of one replica, without pods
+  Resources requests{};       // of one replica, without the resource "pods"
   std::string parse_error{};  // empty if the entry is valid
 
   static DesiredReplicas read(const api::Bundle::Entry& entry);

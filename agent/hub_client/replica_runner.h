@@ -6,8 +6,8 @@
 
 namespace allot::agent {
 
-// Runs the hub's replicas as services. It reaches the machine only through the Launcher, so the
-// simulation runs it unchanged.
+// Runs the hub's replicas as services. It reaches the machine only through the Launcher, so tests
+// can run it with a fake one.
 class ReplicaRunner {
  public:
   // Says why the workload that was started with a token was evicted, if it was.

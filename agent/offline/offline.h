@@ -20,11 +20,12 @@ std::string explain_for_kubelet(const Arguments& arguments,
 // Reads "zone=a,size=large" as the setting nodeLabels does. `flag` is named in errors.
 api::Labels parse_node_labels(const std::string& text, const std::string& flag);
 
-// Lifts the tripwires that a dead agent left, so that the slice does not stall with nobody to
-// evict.
+// Removes the MemoryHigh that a dead agent left, which would throttle the slice while no agent is
+// there to evict. Does nothing if an agent is running.
 void lift_tripwires(const api::AgentPaths& paths);
-// Gives every property that the agent set its earlier value, and drops the agent's overrides. No
-// workload stops. Returns the units that were changed.
+// Gives every property that the agent set its earlier value, and deletes the agent's stored
+// settings, its bookings from Admit calls and its status file. No workload stops. Returns the units
+// that were changed.
 std::vector<std::string> reset_limits(const api::AgentPaths& paths);
 
 }  // namespace allot::agent

@@ -10,7 +10,7 @@ namespace allot::agent {
 inline constexpr std::uint32_t kStateFormat = 1;
 
 // Leaves `record` empty if there is no file. A damaged file is kept as NAME.damaged and counts as
-// none. A file from a newer allot is refused, since saving over it would lose something.
+// none. It throws for a file of a newer format, since saving over that could lose data.
 void load_state(const std::string& path, google::protobuf::Message& record);
 
 // The file's contents, with the format version set.

@@ -5,7 +5,8 @@
 
 namespace allot::agent {
 
-// One entry for each reporter, outer agent or hub that is set up. It is empty while that one works.
+// The problem, if any, of each reporter, outer agent or hub that is set up, by its condition. The
+// status file has an entry only while it has a problem.
 using LinkProblems = std::map<ConditionType, std::optional<ConditionReason>>;
 
 // All that the conditions are made from.
@@ -21,7 +22,8 @@ struct ConditionInputs {
   std::optional<Amount> eviction_limit{};
 };
 
-// A condition keeps its transition time from `before`, unless its status has changed.
+// Adds the conditions to `status`. Each keeps its transition time from `before`, the previous
+// NodeStatus, unless it has changed between true and false.
 void describe_conditions(const ConditionInputs& inputs, const api::NodeStatus& before, WallTime now,
                          api::NodeStatus& status);
 

@@ -26,8 +26,8 @@ class StatusBuilder {
       : parts_(parts), history_(disk, state_dir) {}
 
   void sample_usage();
-  // Adds the last sample to the history. It stands for the time since the last call, up to
-  // `longest`.
+  // Adds the last sample to the history. The sample is weighted by the time since the last call, up
+  // to `longest`.
   void record_history(Duration longest);
   void save_history() { history_.save(); }
   const api::History& history() const { return history_.periods(); }

@@ -24,7 +24,8 @@ class StatusPublisher {
 
   // Starts and stops reporters, and tries again those that could not start.
   void configure(const Settings& settings, OnFailure on_failure);
-  // Does nothing if the status is the same as the last.
+  // Sends the status if it has changed or a reporter is new. Otherwise it only retries a failed
+  // write of the status file.
   void publish(api::NodeStatus status);
   void add_watcher(const WatchCall& call);
 

@@ -15,7 +15,8 @@ struct ResourceUsage {
 // Computes ResourceUsage from a Sample and the kernel's CPU time counters.
 class UsageMeter {
  public:
-  // CPU is the average since the last sample that was at least a second ago.
+  // CPU usage is the average since it was last computed. Within a second of that, the previous
+  // figure is returned.
   ResourceUsage sample(const cgroups::Machine& machine, const std::string& slice,
                        const Capacity& capacity, const Sample& sample, Instant now);
 

@@ -28,7 +28,8 @@ enum class Claimant { kLocalWork, kReplica };
 class Allocations {
  public:
   // External entries are kept in the run directory, so they outlive allotd and end with the boot,
-  // as their processes do. `on_change` runs when a starting or an external entry comes or goes.
+  // as their processes do. `on_change` runs when an external entry is added or removed, and when a
+  // starting entry is removed.
   Allocations(cgroups::Machine machine, const std::string& run_dir,
               std::function<Pressures()> pressures, Action on_change);
 
@@ -41,7 +42,7 @@ class Allocations {
 
   // `running` and, as workloads without a unit, the external and reserved entries.
   std::vector<Workload> with_unitless(std::vector<Workload> running) const;
-  // What the hub may use, counting only the work that it did not place.
+  // The node's availability, with only the work that the hub did not place counted as requested.
   Availability availability_for_hub(const std::vector<Workload>& running) const;
 
   void add_starting(const std::string& name, const Requests& requests) {
@@ -49,7 +50,8 @@ class Allocations {
   }
   void remove_starting(const std::string& name);
   bool is_starting(const std::string& name) const { return starting_.contains(name); }
-  // Throws NoRoom unless it is admitted. Repeating a call changes nothing.
+  // Books the requests of an Admit call, or throws NoRoom if they are refused. Repeating a call
+  // changes nothing.
   void add_external(const api::AdmitRequest& request);
   void remove_external(const std::string& name);
   void set_reserved(std::vector<Workload> reserved) { reserved_ = std::move(reserved); }

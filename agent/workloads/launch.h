@@ -21,7 +21,8 @@ struct Launch {
   bool wait_for_room = false;
 
   std::function<bool()> is_cancelled = [] { return false; };
-  // Is told why the workload waits, and then where it runs.
+  // Called with the reason while the workload waits for room, and with its unit and scratch
+  // directory once it has started.
   std::function<void(const api::RunProgress&)> on_progress = [](const api::RunProgress&) {};
   Done done{};
 };
@@ -29,14 +30,17 @@ struct Launch {
 // Refuses a request that is malformed. The caller sets the callbacks.
 Launch launch_of(const api::RunRequest& request);
 
-// The unit that runs it. Its requests become a CPU weight and MemoryLow; its limits become limits.
+// The unit that runs the workload. Its cpu and memory requests become CPUWeight and MemoryLow. Its
+// cpu, memory and pid limits become CPUQuota, MemoryMax and TasksMax.
 systemd::TransientUnit unit_of(const Launch& launch);
 Limits unit_limits(const Resources& requests, const Resources& limits);
 
-// If the kernel ever has to kill, this steers it to the workload that is most above its request.
+// The workload's oom_score_adj. It is lower for a larger memory request, so that the kernel's OOM
+// killer prefers the workload that is most above its request. Critical workloads get the lowest.
 int oom_score_adjust(const Requests& declared, Amount allocatable_memory);
 
-// Starts and stops workloads' units. Every `done` runs later, on the event loop.
+// Starts and stops workloads' units. Every `done` runs on the event loop. That of a Launch may run
+// before `launch` returns.
 class Launcher {
  public:
   virtual ~Launcher() = default;

@@ -21,10 +21,12 @@ std::string describe_requests(const Requests& declared);
 // or if systemd has removed it.
 std::optional<Requests> read_requests(const std::string& root, std::string_view unit);
 
-// The unit for a workload of this name, of type "service" or "scope". Refuses an unsafe name.
+// The name of a workload's unit: allot-run-NAME.TYPE, where `type` is "service" or "scope". Throws
+// for an invalid workload name.
 std::string run_unit(std::string_view name, std::string_view type);
 
-// "web" for allot-run-web.service; any other unit is its own name.
+// The workload's name within a name from `run_unit`, such as "web" for allot-run-web.service. Any
+// other unit name is returned unchanged.
 std::string workload_name(std::string_view unit);
 
 }  // namespace allot::agent

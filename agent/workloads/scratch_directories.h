@@ -26,8 +26,8 @@ class ScratchDirectories {
 
   std::string path_of(const std::string& unit, const std::string& token) const;
 
-  // The directory has no unit yet, so it is kept from sweeps until `allow_removal` is called.
-  // A sandboxed service has no uid before it starts. Its directory gets a subfolder, "tmp", that
+  // Creates a directory. It has no unit yet, so `sweep` skips it until `allow_removal` is called. A
+  // sandboxed service has no uid before it starts. Its directory gets a subfolder, "tmp", that
   // anyone may write to and that only the service's bind mount can reach.
   void create(const std::string& path, uid_t uid, gid_t gid, bool is_sandboxed, Done done);
   void allow_removal(const std::string& path);

@@ -22,12 +22,12 @@ struct Requests {
   // another of the same name.
   std::string token{};
   std::optional<Amount> storage_limit{};
-  std::uint64_t replica_hash = 0;  // of its template, if the hub has placed it
+  std::uint64_t replica_hash = 0;  // the hash of a replica's template; zero if not a replica
 };
 
 // A service or scope in the workload slice that has processes.
 struct Workload {
-  std::uint64_t id = 0;  // of its cgroup
+  std::uint64_t id = 0;  // the inode number of its cgroup's folder
   std::string name{};
   std::string unit{};
   std::string cgroup{};

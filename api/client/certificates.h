@@ -13,7 +13,7 @@ namespace allot::api {
 // `timeout`.
 Context join_hub(Context context, JoinRequest request, Duration timeout);
 
-// Returns the new certificate.
+// Asks a hub for a new certificate for the context's key, and returns it in PEM.
 std::string renew_certificate(const Context& context);
 
 }  // namespace allot::api

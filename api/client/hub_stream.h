@@ -21,7 +21,8 @@ struct StreamEnd {
   std::string leader{};  // the leader's address, if the hub named one
 };
 
-// Opens streams without blocking. Their callbacks run on the event loop. It must outlive them.
+// Opens streams without blocking. Their callbacks run on the event loop. The dialer must outlive
+// its streams.
 class HubDialer {
  public:
   explicit HubDialer(EventLoop& loop);

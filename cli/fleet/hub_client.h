@@ -13,7 +13,8 @@ using HubStub = api::Hub::Stub;
 // Talks to whichever of a context's hubs is the leader.
 class HubClient {
  public:
-  // Renews the context's certificate if half its life has passed and the file can be rewritten.
+  // Reads the context file, which holds the credentials and the hubs' addresses. If half of the
+  // certificate's life has passed, it renews it and rewrites the file, or warns that it could not.
   explicit HubClient(const Arguments& arguments);
 
   const api::Context& context() const { return context_; }

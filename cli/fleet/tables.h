@@ -15,13 +15,13 @@ std::string table_of(const api::QuotaSourceStatusList& list);
 std::string table_of(const api::RebalancePolicyList& list);
 std::string table_of(const api::GrantList& list);
 
-// "a=1,b=2"
+// Formats a map, sorted by key, such as "a=1,b=2".
 std::string pairs_text(const api::Quantities& pairs);
-// "cpu=1,memory=1.5Gi", rounded for people.
+// Formats amounts, rounded for display, such as "cpu=1,memory=1.5Gi".
 std::string amounts_text(const api::Quantities& amounts);
-// "Ready,SchedulingDisabled"
+// The node's STATUS column, such as "Ready,SchedulingDisabled".
 std::string state_of(const api::NodeStatus& node);
-// "eu=6,us=3", cut short after a few.
+// The number of replicas in each group, such as "eu=6,us=3". Only the first few groups are listed.
 std::string groups_text(const api::WorkloadStatus& workload);
 
 // Prints a line such as "workload/web created" for each change, then a dry run's table of nodes.

@@ -3,7 +3,8 @@
 #include "cluster/fleet/fleet.h"
 #include "cluster/manifests/manifests.h"
 
-// What administrators and tenants change. Each call is all or nothing.
+// The changes that administrators and tenants make to the fleet. apply, erase, scale and edit_nodes
+// check the whole request first, and change nothing if they refuse it.
 namespace allot::cluster {
 
 // Who makes a request: an administrator or, if `tenant` is set, someone who may touch only that

@@ -5,7 +5,7 @@
 #include "cluster/manifests/field.h"
 
 // Each overload validates one document on its own, throwing at the first fault, and rewrites its
-// amounts in canonical form. admission.h has the checks that depend on the rest of the fleet.
+// amounts in canonical form. fleet_checks.h has the checks that depend on the rest of the fleet.
 namespace allot::cluster {
 
 void check(const Field& field, api::NodeConfig& config);

@@ -11,7 +11,8 @@ namespace allot::cluster {
 // of the same names.
 void check_fleet_limits(const Model& model, const std::vector<api::WorkloadSpec>& edited);
 // The same with lower limits, for edits made with a tenant's credentials, so that one tenant cannot
-// use up the fleet's limits.
+// use up the fleet's limits. It also refuses an extended or hugepage resource that no node offers
+// and no workload has requested before.
 void check_tenant_limits(const Model& model, const std::string& tenant,
                          const std::vector<api::WorkloadSpec>& edited);
 

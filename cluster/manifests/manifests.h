@@ -15,7 +15,7 @@ using Spec = std::variant<api::NodeConfig, api::WorkloadSpec, api::TenantSpec, a
 // form.
 struct Document {
   Spec spec;
-  std::string kind;  // "Workload"
+  std::string kind;  // such as "Workload"
   std::string name;
   std::string file;
   // The line of each top-level key. The document's own first line is under "".

@@ -6,7 +6,8 @@
 
 namespace allot::cluster {
 
-// One moment on both clocks. Silence is measured on the steady one, and stored times on the other.
+// One moment on both clocks. The steady clock measures how long a node has been silent, and the
+// wall clock gives the times that are stored.
 struct Moment {
   Instant steady;
   WallTime wall;
@@ -51,7 +52,8 @@ struct Member {
   }
 };
 
-// A hash that changes exactly when the node has something new to act on.
+// A hash of the node's settings, and of the template, count and step of each workload sent to it.
+// The node gets a new bundle when this changes.
 std::string bundle_hash(const Model& model, const Member& member);
 api::Bundle bundle_for(const Model& model, const Member& member);
 api::StoredNode stored_form(const Model& model, const Member& member);

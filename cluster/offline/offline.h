@@ -2,8 +2,8 @@
 
 #include "api/manifest_files.h"
 
-// What the `allot` command does with the hub's code and no hub. This is the only header under
-// cluster/ that cli/ may include.
+// The parts of the hub's code that `allot` runs locally, without a hub. This is the only header
+// under cluster/ that cli/ may include.
 namespace allot::cluster {
 
 // The kind, such as "Workload", and the name of each document in the files.

@@ -21,7 +21,7 @@ class QuotaPoller {
 
  private:
   struct PollResult {
-    std::optional<std::vector<api::TenantSpec>> tenants{};  // nothing if it is unchanged
+    std::optional<std::vector<api::TenantSpec>> tenants{};  // unset if the reply is unchanged
     std::string etag{};
   };
 

@@ -13,13 +13,14 @@ class LoadIndex {
   explicit LoadIndex(const Model& all);
 
   const Model& model;
-  // The workloads that had no move or roll under way when the cycle began, lowest priority first
-  // and then by name.
+  // The workloads that were converged (Placement::is_converged) when the cycle began, lowest
+  // priority first and then by name.
   const std::vector<const Placement*>& workloads() const { return workloads_; }
-  // The requests of the node's planned replicas and of its local work.
+  // The requests of the node's planned replicas, and of the work that the hub did not place.
   const Resources& requested(NodeId node) const { return requested_[node]; }
 
   // Whether the move lowers the sum, over all nodes and resources, of requested² / allocatable.
+  // Each resource's terms are divided by the fleet's total, so that cores and bytes are comparable.
   bool evens_load(const Layout& layout, NodeId from, NodeId to) const;
 
   void note_move(const Template& left, NodeId from, const Template& added, NodeId to);
@@ -32,8 +33,8 @@ class LoadIndex {
 enum class Effect { kBetter, kSame, kWorse };
 
 // Whether moving one replica brings the workload closer to the distribution that its policy asks
-// for. A move is allowed only if it does, or if it makes no difference and evens the load. Neither
-// measure can improve for ever, so rebalancing ends whatever the profiles are.
+// for. A move is allowed only if this is kBetter, or if it is kSame and LoadIndex::evens_load is
+// true. Every move is thus an improvement, so profiles cannot move a replica back and forth.
 Effect effect_of_move(const Layout& layout, NodeId from, NodeId to);
 
 inline constexpr int kMostPluginsInProfile = 8;
@@ -52,7 +53,7 @@ class Evictor {
   // changes nothing, if the move is not allowed, does not fit or improves nothing.
   virtual bool move(const Layout& layout, NodeId from, NodeId to, const std::string& reason) = 0;
 
-  // For each workload in the index, calls `move_one` until it returns false or a cap is reached.
+  // For each workload in the index, calls `move_one` until it or may_move returns false.
   void move_all(const LoadIndex& index,
                 const std::function<bool(const Placement&)>& move_one) const {
     for (const Placement* workload : index.workloads()) {

@@ -20,7 +20,7 @@ class Configs {
   void put(api::StoredConfig config);
   void erase(const std::string& name);
 
-  // Throws if there are more configs than a node's stored record could hold.
+  // Throws if there are too many configs: in all, without nodeNames, or naming any one node.
   void check_limits() const;
 
   // The layers that a node should have, in the order in which they are merged.

@@ -20,9 +20,11 @@ class Rollouts {
   const Configs& configs() const { return configs_; }
   // Starts one rollout for all of these edits and deletions.
   void change(const std::vector<api::NodeConfig>& edited, const std::vector<std::string>& deleted);
-  // Starts a config's halted rollout again from a canary. Returns whether it was halted.
+  // Resumes a config's halted rollout with a wave of the first wave's size. Returns whether it was
+  // halted.
   bool resume(const std::string& config);
-  // A node that has just joined starts with the last good version of each config.
+  // Gives a node that has just joined the last good version of each config: the latest one whose
+  // rollout succeeded.
   void initialize_node(const std::string& node);
   // Works out again which rollouts a node is behind on. Call it after a node is removed or
   // labelled.

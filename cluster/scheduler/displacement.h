@@ -19,7 +19,8 @@ void displace_infeasible(Model& model, Placement& placement, WallTime now);
 // or cordoned one.
 void displace_for_new_rules(Model& model, Placement& placement);
 
-// Whether a backoff has ended. One that ends too far in the future has too: the clock was set back.
+// Whether the backoff that lasts until `until` has ended. If `until` is further ahead than the
+// longest backoff, the clock was set back, and the backoff counts as ended.
 bool is_backoff_over(WallTime until, WallTime now);
 
 }  // namespace allot::cluster

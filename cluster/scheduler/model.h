@@ -16,7 +16,7 @@ struct NodeFacts {
   Resources allocatable{};
   // What is requested by work that the hub did not place.
   Resources local{};
-  // The node is connected and Ready.
+  // The node is connected and Ready, and has acknowledged its first settings, if it has any.
   bool online = false;
   // The node has been offline for so long that its replicas are placed elsewhere.
   bool lost = false;
@@ -79,7 +79,7 @@ struct Grouping {
 };
 
 // The scheduler's state, like kube-scheduler's cache: the nodes, the workloads, and the free room
-// that the bindings leave on each node. It keeps the accounts and makes no decisions.
+// that the bindings leave on each node. It makes no placement decisions.
 class Model {
  public:
   Model() = default;

@@ -45,7 +45,7 @@ struct Binding {
   Count sent = 0;
   // How many replicas the node may have unready at once while it rolls.
   std::uint32_t step = 0;
-  std::uint32_t generation = 0;  // when it was last sent
+  std::uint32_t generation = 0;  // the workload's generation when the binding was last sent
   // The source of a move: the replicas sent beyond `planned` run until their replacements are
   // ready.
   bool leaving = false;
@@ -53,7 +53,8 @@ struct Binding {
   bool awaited = false;
   // When the planned count last rose above the sent one.
   WallTime since{};
-  // Set when the node refuses or evicts a replica. Until then it gets no more of this workload.
+  // The node gets no more replicas of this workload until this time. It is set when the node
+  // refuses or evicts one.
   WallTime backoff_until{};
   ReportedReplicas observed{};
 
@@ -93,8 +94,8 @@ struct Placement {
   Count roll_base = 0;
   // Moves must leave this many replicas ready. It comes from a rebalance profile's minReplicas.
   Count ready_floor = 0;
-  // Everything planned has been sent and no move is under way, so a report of readiness changes
-  // nothing.
+  // Whether everything planned has been sent and no move is under way. If so, a change in the
+  // replicas' readiness needs no new plan.
   bool is_converged = true;
 
   const std::string& name() const { return spec.name(); }

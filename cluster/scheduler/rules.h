@@ -44,7 +44,7 @@ struct Template {
 
   api::ReplicaTemplate spec;
   std::uint64_t hash = 0;
-  // Always includes one of the resource "pods".
+  // The requests of one replica. They always include pods=1.
   Resources requests{};
   std::vector<Need> needs{};
   std::uint8_t traits = 0;

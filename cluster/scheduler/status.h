@@ -9,7 +9,7 @@ namespace allot::cluster {
 // The state of a workload's roll, or of a config's rollout, that has stopped on a problem.
 inline constexpr const char* kHalted = "Halted";
 
-// Only where replicas are planned, as `allot plan` shows it.
+// The status with the plan but without what nodes report, as `allot plan` shows it.
 api::WorkloadStatus decisions_of(const Model& model, const Placement& placement);
 // The full status, including what each node reports that it runs.
 api::WorkloadStatus status_of(const Model& model, const Placement& placement);
@@ -18,7 +18,7 @@ api::WorkloadStatus summary_of(const Model& model, const Placement& placement);
 
 api::TenantStatus status_of(const Model& model, const Tenant& tenant);
 
-// The workloads that have been sent to a node, by name.
+// The workloads that have been sent to a node, sorted by name, each with its binding there.
 std::vector<std::pair<const Placement*, const Binding*>> sent_to(const Model& model, NodeId node);
 
 }  // namespace allot::cluster

@@ -52,7 +52,7 @@ class Leader {
   Worker reader_;
 };
 
-// Logs each change, and returns them.
+// Logs each change whose result is not "unchanged", and returns `changes`.
 api::Changes log_changes(api::Changes changes);
 
 // Returns the handler of calls to the Hub service.

@@ -18,7 +18,7 @@ class NodeStreams {
   void connect(const NodeCall& call);
   void send(std::map<std::string, api::Bundle>&& bundles);
   void cancel(const std::string& node);
-  // Tells each connected node that has been deleted so, and ends its stream.
+  // Ends the stream of each deleted node, after telling the node that it was deleted.
   void close_deleted();
 
  private:
@@ -41,9 +41,9 @@ class NodeStreams {
   Reconciler& reconciler_;
   CallbackGuard guard_;
   std::unordered_map<std::string, Link> links_;
-  // The rate limiter's state, by node. Each report moves the time forward by its cost, and reading
-  // pauses while the time is more than kBurst ahead of the clock. It outlives a stream, so
-  // reconnecting does not reset it.
+  // The rate limiter's state, by node. Each report moves the time forward, a larger one further,
+  // and reading pauses while the time is more than a second (kBurst) ahead of the clock. It
+  // outlives a stream, so reconnecting does not reset it.
   std::unordered_map<std::string, Instant> busy_until_;
 };
 

@@ -9,10 +9,11 @@ struct HubOptions {
   std::string data_dir;
   std::string listen;
   std::string advertise;
-  std::string http;  // empty for no page
+  std::string http;  // the address of the web page and /metrics; empty to serve neither
   std::optional<EtcdSettings> etcd;
   Timing timing;
-  Duration certificate_lifetime = std::chrono::days{90};  // of nodes
+  // How long a node's certificate is valid.
+  Duration certificate_lifetime = std::chrono::days{90};
 };
 
 Syntax hub_syntax();

@@ -17,8 +17,9 @@ class EtcdClient {
   EtcdClient(const EtcdSettings& settings, Duration attempt_timeout)
       : settings_(settings), attempt_timeout_(attempt_timeout) {}
 
-  // Posts a request to a path such as "kv/range". It tries each endpoint at least once, and goes on
-  // retrying until `attempt_timeout` has passed, so the request must be safe to repeat.
+  // Posts a request to a path such as "kv/range". After a failure that may be temporary, it tries
+  // each other endpoint, and goes on until `timeout` has passed. The request must therefore be safe
+  // to repeat.
   etcd::Reply call(std::string_view path, const google::protobuf::Message& request,
                    Duration timeout);
 

@@ -11,7 +11,7 @@
 namespace allot::cluster {
 
 using Records = std::map<std::string, std::string>;
-// A key without a value is deleted.
+// New values by key. A key whose value is nullopt is deleted.
 using Writes = std::map<std::string, std::optional<std::string>>;
 
 // The key-value store of a fleet's state, in SQLite or etcd. It also elects the leader, which is
@@ -20,8 +20,8 @@ class Store {
  public:
   virtual ~Store() = default;
 
-  // Tries to become the leader, which others will find at `address`. Returns nothing on success, or
-  // else the address of the current leader.
+  // Tries to become the leader, which others will find at `address`. Returns nothing on success.
+  // Otherwise it returns the leader's address with etcd ("" if unknown), or the folder with SQLite.
   virtual std::optional<std::string> claim(const std::string& address) = 0;
   virtual void resign() = 0;
   // Whether this process is still the leader. Any thread may call this, and it does not block.

@@ -12,7 +12,8 @@ namespace allot::cluster {
 // Serves the read-only page and /metrics.
 class Site {
  public:
-  // `make_view` runs on the event loop, at most once a second. It gives nothing on a standby.
+  // `make_view` runs on the event loop, at most once a second. It returns nothing on a hub that
+  // does not lead.
   Site(EventLoop& loop, const std::string& address,
        std::function<std::optional<api::FleetView>()> make_view);
   ~Site() { closing_ = true; }

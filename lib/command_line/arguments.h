@@ -9,15 +9,15 @@
 namespace allot {
 
 struct Flag {
-  std::string name;     // "output,o" adds a short form
-  std::string example;  // empty if the flag takes no value
+  std::string name;     // such as "output", or "output,o" to add the short form -o
+  std::string example;  // a sample value for --help; empty if the flag takes no value
   std::string help;
   bool value_optional = false;  // then --flag means --flag=true
 };
 
 // What a program or one of its commands accepts. --help is always there.
 struct Syntax {
-  std::string program;  // "allot explain"
+  std::string program;  // the name in the usage line, such as "allot explain"
   std::string operands;
   std::string summary;
   std::vector<Flag> flags;
@@ -34,7 +34,8 @@ class Arguments {
   std::vector<std::string> all(std::string_view flag) const;
   // Flags and their values, in the order typed.
   const std::vector<std::pair<std::string, std::string>>& flags() const { return flags_; }
-  // Everything from the first operand or "--" on, untouched.
+  // The words that are not flags or their values. Flag parsing stops at "--", and also at the first
+  // operand if Syntax::operands ends in "...".
   const std::vector<std::string>& operands() const { return operands_; }
 
  private:

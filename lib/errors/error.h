@@ -16,7 +16,8 @@ namespace allot {
 // The kind decides a program's exit code: 2 for kBadInput, 75 for kNoRoom, and otherwise 1.
 enum class ErrorKind { kFailed, kBadInput, kNoRoom, kDenied };
 
-// The one way that allot's code fails. The message names the place, the bad text and the remedy.
+// The exception that allot's code throws. Its message is for users, and should say where the
+// problem is and how to fix it.
 class Error : public std::runtime_error {
  public:
   Error(ErrorKind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
@@ -45,7 +46,7 @@ Error denied(fmt::format_string<Args...> format, Args&&... args) {
   return {ErrorKind::kDenied, fmt::format(format, std::forward<Args>(args)...)};
 }
 
-// "<action>: <the system's words for errno>".
+// An Error with the message "<action>: <description of the errno value `number`>".
 Error os_failure(std::string_view action, int number = errno);
 
 // Runs `step`, and puts "<place>: " before the message of any Error that it throws.
@@ -61,14 +62,15 @@ auto at_place(std::string_view place, const Step& step) {
 // Runs `step`, and returns the Error that it throws, if any.
 Outcome outcome_of(const std::function<void()>& step);
 
-// Runs `step`, and turns any Error into one of bad input. A user's file that cannot be read is one.
+// Runs `step`, and rethrows any Error with the kind kBadInput, as suits a failure to read a file
+// that the user named.
 void as_bad_input(const std::function<void()>& step);
 
 // A user's text in quotes, with control characters escaped and cut short, so that it cannot
 // forge a log line or move a terminal's cursor.
 std::string quote(std::string_view text);
 
-// `did you mean "<the nearest of known>"?`
+// Returns `did you mean "NAME"?`, where NAME is the entry of `known` that is nearest to `typed`.
 std::string did_you_mean(std::string_view typed, std::span<const std::string_view> known);
 
 }  // namespace allot

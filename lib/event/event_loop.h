@@ -39,7 +39,7 @@ class Timer {
   Timer(const Timer&) = delete;
   ~Timer() { cancel(); }
 
-  // Replaces any earlier request.
+  // Sets the timer to fire after `delay`, replacing any time set before.
   void fire_in(Duration delay);
   // The same, unless the timer is already due sooner.
   void fire_within(Duration delay);
@@ -85,7 +85,7 @@ class EventLoop {
   Instant next_timer() const { return timers_.empty() ? Instant::max() : timers_.begin()->first; }
   sd_event* handle() const { return event_.get(); }
 
-  // Queues an action. This is the only call that other threads may make.
+  // Queues an action to run on the loop. Any thread may call this.
   void post(Action action);
   // Runs until `done` returns true, or `timeout` has passed. Returns false after a timeout.
   bool run_until(const std::function<bool()>& done, Duration timeout = Duration::max());
@@ -122,7 +122,8 @@ class CallbackGuard {
       if (!alive.expired()) callback(arguments...);
     };
   }
-  // Any thread may call this. If the owner is gone by then, the loop runs `otherwise`.
+  // Queues `action` on the loop, from any thread. If the owner has been destroyed by the time that
+  // it would run, `otherwise` runs instead.
   void post(Action action, Action otherwise = nullptr) const;
 
  private:

@@ -41,7 +41,7 @@ enum class Owner { kCaller, kAsBefore };
 void replace_file(const std::string& path, std::string_view contents, Survives survives,
                   mode_t mode = 0644, Owner owner = Owner::kCaller);
 
-// Removes a file or an empty folder.
+// Removes a file or an empty folder. A folder that is not empty is left, without an error.
 void remove_if_present(const std::string& path);
 
 std::string parent_of(std::string_view path);

@@ -11,7 +11,7 @@ namespace allot {
 struct TreeEntry {
   const std::string& folder;
   const char* name;
-  std::int64_t bytes;  // on disk; a file with several links counts a part for each
+  std::int64_t bytes;  // the space used on disk, divided by a file's number of hard links
 };
 
 // Visits what is below `top`, down to a depth of some hundreds, until `visit` returns false.

@@ -36,8 +36,8 @@ class HttpClient {
   // Throws unless a complete reply arrives. The error never quotes the request, which may hold
   // credentials.
   HttpReply send(const HttpRequest& request);
-  // The certificates, in PEM, that a TLS server at HOST:PORT shows. They are not verified, and
-  // nothing is sent. There are none if it does not answer.
+  // The certificates, in PEM, that a TLS server at HOST:PORT shows. They are not verified, and no
+  // request is sent. There are none if it does not answer.
   std::vector<std::string> fetch_unverified_certificates(const std::string& address);
   // From any thread: ends the request under way, and fails every later one.
   void abort();

@@ -51,7 +51,8 @@ class RpcClient {
 };
 
 // Runs `attempt` on each address, and on any leader that one of them names, until an attempt does
-// not throw Unreachable. While hubs answer but none leads, it starts again, up to `timeout`.
+// not throw Unreachable. While servers answer but none is the leader, it tries them all again,
+// until `timeout`. If no attempt succeeds, it throws Unreachable.
 void try_addresses(std::vector<std::string> addresses, Duration timeout,
                    const std::function<void(const std::string&)>& attempt);
 

@@ -7,7 +7,7 @@
 namespace allot {
 
 using Duration = std::chrono::microseconds;
-// A moment on the monotonic clock. Decisions take it as an argument.
+// A moment on the monotonic clock.
 using Instant = std::chrono::time_point<std::chrono::steady_clock, Duration>;
 
 inline Instant monotonic_now() {
@@ -16,7 +16,7 @@ inline Instant monotonic_now() {
 
 using WallTime = std::chrono::sys_time<Duration>;
 WallTime wall_now();
-// "2026-01-31T12:00:00Z"
+// Formats a time as RFC 3339 in UTC, such as "2026-01-31T12:00:00Z".
 std::string format_time(WallTime time);
 
 inline std::int64_t to_seconds(WallTime time) {
@@ -26,10 +26,11 @@ inline WallTime from_seconds(std::int64_t seconds) {
   return WallTime{std::chrono::seconds{seconds}};
 }
 
-// Go's form, which kubelet uses: "90s", "1m30s", "1.5h", "0". At most a year.
+// Parses a duration in Go's syntax, as kubelet does, such as "90s", "1m30s", "1.5h" or "0". The
+// units are us, ms, s, m and h. Throws for other text, or for more than a year.
 Duration parse_duration(std::string_view text);
 
-// "1m30s", or "250ms" below a second.
+// Formats a duration in whole seconds, such as "1m30s", or below a second in milliseconds.
 std::string format_duration(Duration duration);
 
 }  // namespace allot

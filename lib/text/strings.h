@@ -20,7 +20,8 @@ std::optional<std::pair<std::string_view, std::string_view>> cut(std::string_vie
 
 // Whether `text` is one or more ASCII letters, digits and `marks`.
 bool is_word(std::string_view text, std::string_view marks);
-// Safe in a unit's name or a path: letters, digits and - _ . , starting with a letter or digit.
+// Whether `text` is safe in a unit's name or a path: at most `longest` letters, digits, dashes,
+// underscores and dots, starting with a letter or digit.
 bool is_name(std::string_view text, std::size_t longest);
 
 // At most `longest` characters, with "?" for each byte that is not printable ASCII.

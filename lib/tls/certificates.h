@@ -11,13 +11,13 @@ namespace allot {
 std::string new_key();
 std::string signing_request(const std::string& key);
 
-// The digest of the public key. Refuses a request that its key did not sign.
+// The SHA-256 of the public key in a signing request. Throws if that key did not sign the request.
 std::string key_id_of_request(const std::string& request);
-// The digest of the whole certificate.
+// The SHA-256 of the whole certificate, in hexadecimal.
 std::string fingerprint(const std::string& certificate);
 
 struct Validity {
-  WallTime renew_at;  // half way through
+  WallTime renew_at;  // halfway between the certificate's issue and `ends_at`
   WallTime ends_at;
 };
 Validity validity_of(const std::string& certificate);

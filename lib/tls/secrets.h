@@ -8,7 +8,7 @@ namespace allot {
 // SHA-256, in hexadecimal.
 std::string digest(std::string_view bytes);
 
-// That many cryptographically random bytes, as two hexadecimal digits each.
+// Returns `bytes` cryptographically random bytes, as two hexadecimal digits each.
 std::string random_hex(std::size_t bytes);
 
 }  // namespace allot

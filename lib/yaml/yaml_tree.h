@@ -36,7 +36,7 @@ struct YamlNode {
 std::vector<YamlNode> parse_yaml(const std::string& text, const std::string& file,
                                  YamlLimits limits = {});
 
-// The same, holding only one document at a time.
+// Parses as `parse_yaml` does, but passes each document to `visit`, and holds only one at a time.
 void for_each_yaml_document(const std::string& text, const std::string& file, YamlLimits limits,
                             const std::function<void(YamlNode)>& visit);
 

@@ -14,7 +14,8 @@ struct ClusterAccess {
 
 using FileReader = std::function<std::string(const std::string& path)>;
 
-// The current context, with the files that it names read in. No error shows a credential.
+// Returns the server and credentials of the kubeconfig's current context. `read` reads the files
+// that it names. No error shows a credential.
 ClusterAccess parse_kubeconfig(const std::string& text, const std::string& path,
                                const FileReader& read);
 ClusterAccess read_kubeconfig(const std::string& path);

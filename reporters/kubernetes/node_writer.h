@@ -10,7 +10,8 @@ class NodeWriter {
  public:
   explicit NodeWriter(KubernetesTarget target) : target_(std::move(target)) {}
 
-  // Writes only what differs. Throws, with a message that holds no credential.
+  // Updates the Node's status and, if the agent owns the Node, its labels and Lease. A patch that
+  // was already applied and is still in effect is skipped. No error shows a credential.
   void write(const api::NodeStatus& status);
   // The Retry-After of the last failed write, or zero.
   Duration retry_after() const { return retry_after_; }

@@ -11,8 +11,9 @@ namespace allot::reporters {
 kubernetes::Node new_node(const KubernetesTarget& target, const std::string& name);
 bool is_created_by_agent(const KubernetesTarget& target, const kubernetes::Node& node);
 
-// The status to apply. If a kubelet owns the Node, it holds only extended resources under the
-// prefix. Their capacity and allocatable are equal, because kubelet copies the one over the other.
+// The status to apply. If a kubelet owns the Node, the status holds only extended resources under
+// `target.prefix`. Each has the same capacity and allocatable, because kubelet copies an extended
+// resource's capacity to its allocatable.
 kubernetes::Node::Status wanted_status(const KubernetesTarget& target,
                                        const api::NodeStatus& status);
 // Whether `live` already has everything in `wanted`. Quantities are compared by value, because the

@@ -9,8 +9,8 @@ namespace allot::reporters {
 struct KubernetesTarget {
   std::string kubeconfig;
   bool owns_node = false;
-  std::string prefix;  // of the extended resources
-  std::string agent;   // marks the Node that this agent created
+  std::string prefix;  // the domain in the extended resources' names, such as "example.com"
+  std::string agent;   // this agent's id, kept in an annotation of the Node that it creates
 };
 
 // Keeps the Node in step with the latest status, on a thread of its own. Throws if the kubeconfig
