@@ -242,7 +242,7 @@ TEST(EvictionStory, AnAgentThatStartsInTheSystemsShortageSparesASteadyJob) {
   node.machine.system_memory = 2500_MiB;
   node.machine.update();
   node.systemd.on_call = [&] {
-    node.processes("steady").memory += 1_MiB;
+    node.processes("steady").memory += Amount{4096};
     node.machine.update();
   };
   node.start_agent();
