@@ -142,7 +142,7 @@ class BackgroundThread {
   void run(Action work, Done done = nullptr, std::string key = "");
   // The same for work with a result. `done` also gets that, or a default value after an error.
   template <typename Work, typename Callback>
-  void compute(Work work, Callback done, std::string key = "") {
+  void compute(Work work, Callback done, const std::string& key = "") {
     const auto result = std::make_shared<decltype(work())>();
     run([=] { *result = work(); }, [=](const Outcome& error) { done(error, *result); }, key);
   }

@@ -88,7 +88,7 @@ void flags(const std::string& text) {
   for (const agent::Key& key : agent::all_keys()) {
     keys[std::string(key.flag)] = &key;
     syntax.flags.push_back(
-        {std::string(key.flag), "VALUE", "", key.shape == agent::ValueSyntax::kSwitch});
+        {std::string(key.flag), "VALUE", "", key.syntax == agent::ValueSyntax::kSwitch});
   }
   const auto words = split(text, "\n");
   const Arguments arguments{syntax, {words.begin(), words.end()}};
