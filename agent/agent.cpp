@@ -63,7 +63,7 @@ Agent::Agent(EventLoop& loop, Host host, systemd::ServiceManager& systemd,
 void Agent::reconcile() {
   if (has_stopped()) return;
   next_pass_.cancel();
-  // An outer agent's figure is usually there to be read, so the first report waits a little for it.
+  // The first report waits briefly for allocatableFrom, so that it does not show a wrong figure.
   if (config_.awaits_outer_agent() && loop_.now() - started_at_ < kFirstTick) return;
 
   const auto was_not_ready = std::exchange(state_.not_ready, std::nullopt);
@@ -78,7 +78,8 @@ void Agent::reconcile() {
     }
     update_eviction();
     update_admission();
-    if (state_.must_fit && has_settled() && eviction_.has_shrunk_to_fit()) config_.end_eviction();
+    if (state_.must_fit && has_settled() && eviction_.policy().has_shrunk_to_fit())
+      config_.end_eviction();
     if (!state_.awaits_systemd_version()) hub_client_.reconcile(eviction_.policy().workloads());
   });
   if (error) {
@@ -101,7 +102,7 @@ void Agent::observe() {
   state_.breakdown = divide_capacity(settings.policy, state_.capacity);
   auto unmet = prerequisites_.first_unmet(settings, loop_.now());
   state_.set_prerequisite(settings, unmet ? unmet : enforcer_.check_systemd_version());
-  // The plan needs eviction's readings, so those must already be of the right slice.
+  // The plan uses eviction's samples, so eviction must know the slice before the plan is made.
   update_eviction();
 }
 
@@ -133,7 +134,7 @@ void Agent::enforce() {
   state_.enforcement = {plan, problem ? problem : plan.shrinking, enforcer_.read_back(plan)};
 }
 
-// Eviction and admission both act between passes, on what these two hand them.
+// Eviction and admission run between passes, so each pass gives them its latest figures.
 void Agent::update_admission() { allocations_.set_offer(state_.offer(config_.settings())); }
 
 void Agent::update_eviction() {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "lib/errors/error.h"
+#include "lib/text/lookup.h"
 #include "resources/threshold.h"
 
 namespace allot::inline resources {
@@ -95,13 +96,6 @@ constexpr std::array<Preset, 6> kPresets{{
 
 }  // namespace
 
-const Preset& find_preset(std::string_view name) {
-  std::vector<std::string_view> names;
-  for (const Preset& preset : kPresets) {
-    if (preset.name == name) return preset;
-    names.push_back(preset.name);
-  }
-  throw bad_input("unknown preset {}; {}", quote(name), did_you_mean(name, names));
-}
+const Preset& find_preset(std::string_view name) { return find_by_name(kPresets, "preset", name); }
 
 }  // namespace allot::inline resources

@@ -4,7 +4,7 @@
 
 namespace allot::agent {
 
-api::Basis allocation_inputs(const Capacity& capacity, const Assignments& own) {
+api::Basis breakdown_inputs(const Capacity& capacity, const Assignments& own) {
   api::Basis basis;
   for (const auto& [name, amount] : capacity.resources) {
     if (name != kPods) (*basis.mutable_capacity())[name] = amount.value.count();

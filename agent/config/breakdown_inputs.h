@@ -10,7 +10,7 @@ namespace allot::agent {
 
 // `own` is every setting that does not come from the hub. Only those that can affect allocatable or
 // eviction are included, so no path or credential leaves the node.
-api::Basis allocation_inputs(const Capacity& capacity, const Assignments& own);
+api::Basis breakdown_inputs(const Capacity& capacity, const Assignments& own);
 // The breakdown that the node described by `basis` would have with these settings from the hub.
 Breakdown preview_breakdown(const api::Basis& basis, Assignments from_hub);
 

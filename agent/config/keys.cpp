@@ -4,6 +4,7 @@
 
 #include "api/values.h"
 #include "lib/errors/error.h"
+#include "lib/text/lookup.h"
 #include "lib/text/strings.h"
 #include "resources/presets.h"
 
@@ -186,14 +187,7 @@ constexpr auto kKeys = std::to_array<Key>({
 
 std::span<const Key> all_keys() { return kKeys; }
 
-const Key& find_key(std::string_view name) {
-  std::vector<std::string_view> names;
-  for (const Key& key : kKeys) {
-    if (key.name == name) return key;
-    names.push_back(key.name);
-  }
-  throw bad_input("unknown key {}; {}", quote(name), did_you_mean(name, names));
-}
+const Key& find_key(std::string_view name) { return find_by_name(kKeys, "key", name); }
 
 Assignments assignments_from_text(const Key& key, std::string_view text,
                                   const std::string& source) {

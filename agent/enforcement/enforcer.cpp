@@ -18,7 +18,7 @@ constexpr Duration kBetweenSteps = 200ms;
 constexpr Duration kAfterCgroupWrite = 500ms;
 constexpr Duration kAfterNoAnswer = 2s;
 
-std::string unit_of(const std::string& cgroup) { return std::string(name_of(cgroup)); }
+std::string unit_name_of(const std::string& cgroup) { return std::string(name_of(cgroup)); }
 
 // The stricter of the planned value and the administrator's, for each property that allot sets or
 // has set. So one that is no longer planned goes back to the administrator's value. A planned
@@ -81,7 +81,7 @@ std::string describe(const Limits& limits) {
 
 void log_change(Severity severity, const char* event, const std::string& cgroup,
                 const std::string& message) {
-  log(severity, message, {{"ALLOT_EVENT", event}, {"ALLOT_UNIT", unit_of(cgroup)}});
+  log(severity, message, {{"ALLOT_EVENT", event}, {"ALLOT_UNIT", unit_name_of(cgroup)}});
 }
 
 }  // namespace
@@ -159,7 +159,7 @@ std::optional<ConditionReason> Enforcer::apply(const EnforcementPlan& plan) {
       problem = {
           reasons::kCgroupMissing,
           fmt::format("there is no cgroup {}; start {}, or correct the setting that names it",
-                      cgroup, unit_of(cgroup))};
+                      cgroup, unit_name_of(cgroup))};
       continue;
     }
     limit_writes_.add(machine_.cgroup(cgroup).folder());
@@ -212,7 +212,7 @@ std::optional<ConditionReason> Enforcer::apply_unit(const std::string& cgroup,
     tried_.erase(cgroup);
     return std::nullopt;
   }
-  const std::string name = unit_of(cgroup);
+  const std::string name = unit_name_of(cgroup);
   if (const auto tried = tried_.find(cgroup); tried != tried_.end() && tried->second == changes) {
     if (call_error_) return {{reasons::kSystemdRefused, *call_error_}};
     return {
@@ -252,7 +252,7 @@ void Enforcer::set_properties(const std::string& cgroup, const Limits& changes, 
   changes == lift ? run_guarded([this] { checkpoint_.save(); }) : checkpoint_.save();
   const bool is_routine = changes.size() == changes.count(Property::kMemoryLow);
   log_change(is_routine ? Severity::kDebug : Severity::kInfo, "LimitsSet", cgroup,
-             fmt::format("setting {} on {}", describe(changes), unit_of(cgroup)));
+             fmt::format("setting {} on {}", describe(changes), unit_name_of(cgroup)));
   const auto confirm = [this, cgroup, changes, then](const Outcome& error) {
     for (const auto& [property, limit] : error ? Limits{} : changes) {
       PropertyRecord& record = checkpoint_.units()[cgroup].records[property];
@@ -262,7 +262,7 @@ void Enforcer::set_properties(const std::string& cgroup, const Limits& changes, 
     checkpoint_.save();
     if (then) then(error);
   };
-  systemd_.set_limits(unit_of(cgroup), changes, track(confirm));
+  systemd_.set_limits(unit_name_of(cgroup), changes, track(confirm));
 }
 
 // Gives a unit the values that it had before allot set any.
@@ -275,7 +275,7 @@ void Enforcer::restore(const std::string& cgroup) {
     log(Severity::kWarning,
         fmt::format("{} uses more than your own MemoryMax, which would kill; its present limit "
                     "stays until you set another, or reboot",
-                    unit_of(cgroup)));
+                    unit_name_of(cgroup)));
   }
   Limits prior;
   for (const auto& [property, record] : unit.records) {
@@ -294,7 +294,7 @@ void Enforcer::remove_drop_ins(const std::string& cgroup) {
   for (const auto& [property, record] : checkpoint_.units()[cgroup].records) {
     if (!record.managed || record.admin_value) continue;
     const std::string drop_in =
-        systemd::runtime_drop_in(machine_.path(""), unit_of(cgroup), property);
+        systemd::runtime_drop_in(machine_.path(""), unit_name_of(cgroup), property);
     remove_if_present(drop_in);
     remove_if_present(parent_of(drop_in));
   }
@@ -302,7 +302,7 @@ void Enforcer::remove_drop_ins(const std::string& cgroup) {
   confirmed_.erase(cgroup);
   tried_restoring_.erase(cgroup);
   checkpoint_.save();
-  log_change(Severity::kInfo, "Released", cgroup, "released " + unit_of(cgroup));
+  log_change(Severity::kInfo, "Released", cgroup, "released " + unit_name_of(cgroup));
   systemd_.reload(track());
 }
 

@@ -135,12 +135,6 @@ void EvictionManager::schedule_poll() {
   poll_.fire_in(wait);
 }
 
-bool EvictionManager::has_shrunk_to_fit() const {
-  const EvictionRules& rules = policy_.rules();
-  return rules.eviction_limit <= std::max(amount_of(rules.must_fit, kMemory), kLeastMemory) &&
-         std::ranges::count(policy_.thresholds_met(), Scope::kShrink, &ThresholdMet::scope) == 0;
-}
-
 std::map<ConditionType, std::string> EvictionManager::pressures() const {
   std::map<ConditionType, std::string> messages;
   for (const ConditionType condition : policy_.pressures(loop_.now())) {

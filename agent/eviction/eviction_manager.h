@@ -31,8 +31,6 @@ class EvictionManager {
   const EvictionPolicy& policy() const { return policy_; }
   // The pressure conditions that are true, each with its message.
   std::map<ConditionType, std::string> pressures() const;
-  // Whether a shrink is complete: the limits have reached allocatable, and the usage fits.
-  bool has_shrunk_to_fit() const;
 
  private:
   // The pressure conditions, whether a tripwire is wanted, and the workloads' ids. `on_change` runs

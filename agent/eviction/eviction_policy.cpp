@@ -136,6 +136,11 @@ std::optional<ThresholdMet> EvictionPolicy::newly_met_under(const EvictionRules&
   return std::nullopt;
 }
 
+bool EvictionPolicy::has_shrunk_to_fit() const {
+  return rules_.eviction_limit <= std::max(amount_of(rules_.must_fit, kMemory), kLeastMemory) &&
+         std::ranges::count(met_, Scope::kShrink, &ThresholdMet::scope) == 0;
+}
+
 bool EvictionPolicy::is_decidable(const ThresholdMet& met) const {
   return met.due && (met.condition() != kDiskPressure || sample_.is_disk_current);
 }

@@ -41,6 +41,8 @@ class EvictionPolicy {
   // turns false if the slice is over that limit with no victim, or stays over it or unreadable for
   // five seconds. It is true again once usage is clearly below the limit, or no workload is left.
   bool wants_tripwire() const { return wants_tripwire_; }
+  // Whether a shrink is complete: the limits have reached allocatable, and the usage fits.
+  bool has_shrunk_to_fit() const;
 
   // Whether there is anything to decide. If so, scan, and then call `decide_all`.
   bool needs_decision() const;

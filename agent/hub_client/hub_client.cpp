@@ -175,7 +175,7 @@ void HubClient::report(api::NodeStatus& status, const Capacity& capacity) {
   *report.mutable_requested_locally() = api::to_quantities(requested_locally_);
   report.set_runs_commands(!parts_.allocations.offer().only_reports);
   report.mutable_users()->Add(settings.replica_users.begin(), settings.replica_users.end());
-  *report.mutable_basis() = allocation_inputs(capacity, parts_.config.own_assignments());
+  *report.mutable_basis() = breakdown_inputs(capacity, parts_.config.own_assignments());
   connection_->report(std::move(report));
 }
 

@@ -56,7 +56,9 @@ const std::shared_ptr<spdlog::details::thread_pool>& queue() {
 
 }  // namespace
 
-Flag log_level_flag() { return {"log-level", "info", "log down to error, warning, info or debug"}; }
+Flag log_level_flag() {
+  return {"log-level", "info", "how much to log: error, warning, info or debug"};
+}
 
 void configure_logging(const Arguments& arguments, std::size_t queue_size) {
   const std::string name = arguments.last("log-level").value_or("info");

@@ -54,7 +54,7 @@ kubernetes::Node::Status wanted_status(const KubernetesTarget& target,
     *wanted.mutable_capacity() = status.capacity();
     *wanted.mutable_allocatable() = status.allocatable();
     for (const api::Condition& condition : status.conditions()) {
-      if (condition.type() == "KubernetesReported") continue;
+      if (condition.type() == kKubernetesReported.name) continue;
       kubernetes::Node::Condition& copy = *wanted.add_conditions();
       copy.set_type(condition.type());
       copy.set_status(condition.status());
