@@ -49,7 +49,8 @@ Agent::Agent(EventLoop& loop, Host host, systemd::ServiceManager& systemd,
               disk_, paths_.state_dir) {
   // New settings are refused if a reporter cannot start. With settings that have worked before,
   // the agent starts anyway: a port that is taken must not leave the node without eviction.
-  if (config_.has_new_local_config()) publisher_.configure(config_.settings(), OnFailure::kThrow);
+  config_.check_first_settings(
+      [this](const Settings& first) { publisher_.configure(first, OnFailure::kThrow); });
   publisher_.configure(config_.settings(), OnFailure::kReport);
   run_guarded([&] { restore_usage(paths_.run_dir, eviction_); });
   observe();
@@ -81,13 +82,19 @@ void Agent::reconcile() {
     if (state_.must_fit && has_settled() && eviction_.policy().has_shrunk_to_fit())
       config_.end_eviction();
     if (!state_.awaits_systemd_version()) hub_client_.reconcile(eviction_.policy().workloads());
+    // Readings that have failed for long enough to lift the tripwire are no passing error.
+    const auto blind = eviction_.problem();
+    if (blind && blind->reason == reasons::kReadingFailed &&
+        !eviction_.policy().tripwire().is_wanted())
+      throw failure("{}", blind->message);
   });
   if (error) {
     if (!was_not_ready || was_not_ready->message != error->what())
       log(Severity::kError, error->what());
     state_.not_ready = {reasons::kReadingFailed, error->what()};
     next_pass_.fire_within(kAfterFailure);
-    if (!enforcer_.is_busy() && !eviction_.policy().wants_tripwire()) enforcer_.lift_tripwires();
+    if (!enforcer_.is_busy() && !eviction_.policy().tripwire().is_wanted())
+      enforcer_.lift_tripwires();
     update_admission();
   }
   publish();
@@ -106,18 +113,18 @@ void Agent::observe() {
   update_eviction();
 }
 
-// Reads the units that allot sets limits on, and what the running work needs from them.
-WorkloadDemand Agent::observe_demand() {
-  const Settings& settings = config_.settings();
-  // A scan of every workload is costly, and only a limit that is being lowered depends on it.
-  if (enforcer_.inspect_units(settings, state_.breakdown)) eviction_.refresh(Scan::kNow);
+// What the running work and the system need from the limits.
+WorkloadDemand Agent::observe_demand() const {
   const EvictionPolicy& policy = eviction_.policy();
   return {.memory_requests = amount_of(total_requests(policy.workloads()), kMemory),
           .memory_peak = policy.memory_peak(),
           .task_peak = policy.task_peak(),
           .pinned_cache = stats_.pinned_cache(),
-          .must_fit = state_.must_fit && !settings.eviction.dry_run,
-          .wants_tripwire = policy.wants_tripwire()};
+          .must_fit = state_.must_fit && !config_.settings().eviction.dry_run,
+          .wants_tripwire = policy.tripwire().is_wanted(),
+          .hugepage_pools = state_.capacity.charged_hugepages,
+          .hugepages_used = policy.sample().slice.value_or(cgroups::MemoryUse{}).hugetlb,
+          .system = policy.sample().system};
 }
 
 void Agent::enforce() {
@@ -127,11 +134,19 @@ void Agent::enforce() {
     if (!host_.inability() && !state_.awaits_systemd_version()) enforcer_.apply({});
     return;
   }
-  const WorkloadDemand demand = observe_demand();
+  const Settings& settings = config_.settings();
+  const bool lowers_limits =
+      enforcer_.inspect_units(settings, state_.breakdown, state_.capacity.charged_hugepages);
+  if (enforcer_.confirm_unit_files()) {
+    state_.enforcement.problem = {reasons::kApplying, "asking systemd which files it has loaded"};
+    return;
+  }
+  // A scan of every workload is costly, and only a limit that is being lowered depends on it.
+  if (lowers_limits) eviction_.refresh(Scan::kNow);
   const EnforcementPlan plan =
-      plan_enforcement(config_.settings(), state_.breakdown, checkpoint_.units(), demand);
+      plan_enforcement(settings, state_.breakdown, checkpoint_.units(), observe_demand());
   const auto problem = enforcer_.apply(plan);
-  state_.enforcement = {plan, problem ? problem : plan.shrinking, enforcer_.read_back(plan)};
+  state_.enforcement = {plan, problem ? problem : plan.problem, enforcer_.read_back(plan)};
 }
 
 // Eviction and admission run between passes, so each pass gives them its latest figures.
@@ -174,9 +189,10 @@ const api::NodeStatus& Agent::refresh_status() {
   return publisher_.status();
 }
 
-void Agent::reload() {
+std::optional<std::string> Agent::reload() {
   config_.reload([this](const Settings& next) { publisher_.configure(next, OnFailure::kThrow); });
   reconcile();
+  return config_.reload_problem();
 }
 
 void Agent::refuse_if_evicting(const Settings& settings) {

@@ -21,8 +21,8 @@ class Agent {
   void reconcile();
   // Takes fresh readings, makes a pass, and returns the status. It evicts nothing.
   const api::NodeStatus& refresh_status();
-  // Reads the settings files again.
-  void reload();
+  // Reads the settings files again. Returns why they were refused, if they were.
+  std::optional<std::string> reload();
   // Removes allot's MemoryHigh from the workload slice, and reports that the agent is gone. The
   // other limits stay.
   void stop();
@@ -41,7 +41,7 @@ class Agent {
  private:
   void tick();
   void observe();
-  WorkloadDemand observe_demand();
+  WorkloadDemand observe_demand() const;
   void enforce();
   void update_admission();
   void update_eviction();
@@ -69,15 +69,14 @@ class Agent {
   Enforcer enforcer_;
   ConfigManager config_;
 
-  EventLog events_{disk_, paths_.state_dir};
+  EventLog events_{disk_, host_.machine, paths_};
   ScratchDirectories scratch_{loop_, host_.machine, paths_.state_dir};
   StatsProvider stats_{loop_, host_.machine, scratch_, paths_.state_dir};
   UnitKiller killer_;
   EvictionManager eviction_{loop_, stats_, killer_, events_, request_pass_};
 
   Allocations allocations_{host_.machine, paths_.run_dir,
-                           [this] { return eviction_.policy().pressures(loop_.now()); },
-                           request_pass_};
+                           [this] { return eviction_.for_admission(); }, request_pass_};
   SystemdLauncher launcher_;
   HubClient hub_client_;
   StatusBuilder status_;

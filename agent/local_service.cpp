@@ -77,6 +77,11 @@ CallHandler local_service(Agent& agent) {
     agent.config().unset(answer_when_saved(agent, call));
     agent.reconcile();
   });
+  routes.add(ALLOT_METHOD(api::Agent, Reload), [&](const auto& call) {
+    if (const auto problem = agent.reload())
+      throw bad_input("{}; the last good settings stay", *problem);
+    call.answer({});
+  });
   routes.add(ALLOT_METHOD(api::Agent, Admit), [&](const auto& call) {
     agent.allocations().add_external(call.request());
     call.answer({});

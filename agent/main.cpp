@@ -1,4 +1,5 @@
 #include <malloc.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <systemd/sd-daemon.h>
@@ -7,10 +8,13 @@
 
 #include "agent/local_service.h"
 #include "agent/offline/offline.h"
+#include "api/agent.grpc.pb.h"
 #include "lib/command_line/program.h"
 #include "lib/files/files.h"
 #include "lib/log/log.h"
+#include "lib/rpc/client.h"
 #include "lib/rpc/server.h"
+#include "lib/text/strings.h"
 #include "systemd/bus_manager.h"
 
 namespace allot::agent {
@@ -18,6 +22,7 @@ namespace {
 
 // The agent reports that it has started after this long, even if systemd has not answered.
 constexpr Duration kStartTimeout = std::chrono::seconds{10};
+constexpr Duration kReloadTimeout = std::chrono::seconds{30};
 // Each place in the queue costs about 400 bytes, whether or not it is used.
 constexpr std::size_t kLogQueueSize = 128;
 
@@ -25,10 +30,12 @@ Syntax syntax() {
   Syntax syntax{"allotd", "",
                 "Computes this node's allocatable, enforces it through systemd, and reports it.",
                 settings_flags()};
-  syntax.flags.insert(syntax.flags.end(), {log_level_flag(),
-                                           {"lift-tripwire", "",
-                                            "lift the MemoryHigh that a dead agent left, and exit"},
-                                           {"version", "", "print the version"}});
+  syntax.flags.insert(
+      syntax.flags.end(),
+      {log_level_flag(),
+       {"lift-tripwire", "", "lift the MemoryHigh that a dead agent left, and exit"},
+       {"reload", "PID", "make that agent read its settings again, and exit 2 if it refuses them"},
+       {"version", "", "print the version"}});
   return syntax;
 }
 
@@ -43,23 +50,47 @@ void prepare_process() {
   ::mallopt(M_MMAP_THRESHOLD, 128 << 10);
 }
 
+// Workloads have a far higher CPU weight than the system, and can starve it for seconds. The lowest
+// real-time priority puts the event loop ahead of them; other threads and programs do not inherit
+// it. Where the kernel refuses, the unit's CPUWeight must do.
+void run_ahead_of_workloads() {
+  const sched_param lowest{.sched_priority = 1};
+  ::sched_setscheduler(0, SCHED_RR | SCHED_RESET_ON_FORK, &lowest);
+}
+
+// The agent's own command line says which run directory it uses.
+void reload_agent(const std::string& pid) {
+  if (!to_number<pid_t>(pid)) throw bad_input("--reload: {} is not a process id", quote(pid));
+  const std::string command = read_file(fmt::format("/proc/{}/cmdline", pid));
+  const auto words = split(command, {"\0", 1});
+  const Arguments theirs{syntax(), {words.begin() + (words.empty() ? 0 : 1), words.end()}};
+  RpcClient{{api::socket_path(api::read_agent_paths(theirs).run_dir)}, kReloadTimeout}.call(
+      &api::Agent::Stub::Reload, api::Empty{});
+}
+
 int run(const std::vector<std::string>& words) {
   const Arguments arguments{syntax(), words};
   if (print_help_or_version(syntax(), arguments)) return 0;
+  if (const auto pid = arguments.last("reload")) {
+    reload_agent(*pid);
+    return 0;
+  }
   configure_logging(arguments, kLogQueueSize);
   const api::AgentPaths paths = api::read_agent_paths(arguments);
+  const Host host = Host::detect(paths);
+  if (!host.inability()) run_ahead_of_workloads();
   if (arguments.has("lift-tripwire")) {
     lift_tripwires(paths);
     return 0;
   }
-  // Bad settings are refused before any file or folder is made.
-  build_settings(read_files_and_flags(arguments, DefaultFiles::kRead));
+  // At a first start, bad settings are refused before any file or folder is made.
+  if (!has_last_good_settings(paths))
+    build_settings(read_files_and_flags(arguments, DefaultFiles::kRead));
   prepare_process();
   const api::RunDirLock lock{paths.run_dir};
   make_folder(paths.state_dir, 0711);  // Workloads pass through it to their scratch directories.
 
   EventLoop loop;
-  const Host host = Host::detect(paths);
   const auto systemd = systemd::connect_system_manager(loop);
   Agent agent{loop, host, *systemd, arguments};
   // Calls wait while the agent starts. While it stops they are dropped, and clients try again.

@@ -51,14 +51,18 @@ std::vector<std::string> problem_conditions(const NodeStatus& status) {
 }
 
 void mark_not_ready(NodeStatus& status, const ConditionReason& why, WallTime since) {
-  auto* ready = const_cast<Condition*>(find_condition(status, kReady));
-  if (ready == nullptr) ready = status.add_conditions();
-  if (ready->status() == "False") return;
-  ready->set_type(std::string(kReady.name));
-  ready->set_status("False");
-  ready->set_reason(std::string(why.reason.name));
-  ready->set_message(why.message);
-  ready->set_last_transition_time(format_time(since));
+  if (find_condition(status, kReady) == nullptr)
+    status.add_conditions()->set_type(std::string(kReady.name));
+  const bool is_agent_gone = why.reason != reasons::kJoining;
+  for (Condition& condition : *status.mutable_conditions()) {
+    const ConditionType type{condition.type()};
+    const bool is_outdated = is_agent_gone && (type == kEnforced || type == kEvictionWorking);
+    if ((type != kReady && !is_outdated) || condition.status() == "False") continue;
+    condition.set_status(is_outdated ? "Unknown" : "False");
+    condition.set_reason(std::string(why.reason.name));
+    condition.set_message(why.message);
+    condition.set_last_transition_time(format_time(since));
+  }
 }
 
 }  // namespace allot::api

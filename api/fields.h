@@ -36,7 +36,8 @@ Reason reason_of(const NodeStatus& status, ConditionType type);
 bool is_ready(const NodeStatus& status);
 // The names of those among Overcommitted and the pressure conditions that are true.
 std::vector<std::string> problem_conditions(const NodeStatus& status);
-// Sets the Ready condition to False. If it is False already, its reason and time are kept.
+// Sets the Ready condition to False. If that is because the agent is not heard from, Enforced and
+// EvictionWorking become Unknown. A condition that is False already is kept as it is.
 void mark_not_ready(NodeStatus& status, const ConditionReason& why, WallTime since);
 
 // The values of Event.type.

@@ -82,7 +82,10 @@ Capacity read_capacity(const Machine& machine, const AncestorCgroups& ancestors,
   capacity.sandboxed = !capacity.bounded_by.empty() && !machine.runs_systemd();
   if (capacity.resources[kMemory].value < memory.total) {
     capacity.memory_outside_pools = memory.total - pools;
+  } else {
+    capacity.kernel_reserve = machine.free_reserve(memory.total - pools) + memory.zfs.minimum;
   }
+  if (machine.cgroup_options().charges_hugetlb) capacity.charged_hugepages = pools;
   return capacity;
 }
 

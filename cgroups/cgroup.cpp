@@ -22,38 +22,10 @@ Amount parse_limit(std::string_view text, const std::string& path) {
 
 }  // namespace
 
-std::optional<Amount> keyed_amount(std::string_view text, std::string_view key) {
-  for (std::size_t at = text.find(key); at != std::string_view::npos; at = text.find(key, at + 1)) {
-    std::string_view rest = text.substr(at + key.size());
-    if ((at > 0 && text[at - 1] != '\n') || rest.find_first_of(": ") != 0) continue;
-    rest = trim(rest.substr(1, rest.find('\n') - 1));
-    const auto number = to_number<std::int64_t>(rest.substr(0, rest.find(' ')));
-    if (!number) return std::nullopt;
-    return Amount{*number}.scaled(rest.ends_with("kB") ? 1024 : 1, 1);
-  }
-  return std::nullopt;
-}
-
 std::optional<Amount> read_amount(const std::string& path) {
   const auto text = read_if_present(path);
   if (!text) return std::nullopt;
   return parse_limit(trim(*text), path);
-}
-
-MemoryUse parse_memory_use(Amount charged, std::string_view stat, Amount swap) {
-  const auto active = keyed_amount(stat, "active_file");
-  const auto inactive = keyed_amount(stat, "inactive_file");
-  // Without these fields, page cache would count as usage and could get a workload evicted.
-  if (!active || !inactive) throw failure("memory.stat does not show the file cache");
-  const auto field = [&](std::string_view key) {
-    return keyed_amount(stat, key).value_or(Amount{});
-  };
-  const Amount cache = *active + *inactive;
-  const Amount dirty = std::min(cache, field("file_dirty") + field("file_writeback"));
-  // A page in the swap cache is charged both as memory and as swap.
-  const Amount usage =
-      charged - (cache - dirty) - field("slab_reclaimable") + (swap - field("swapcached"));
-  return {charged, usage, std::min(dirty, usage)};
 }
 
 std::string Cgroup::file(std::string_view name) const {
@@ -64,8 +36,10 @@ bool Cgroup::exists() const { return path_exists(folder_); }
 
 std::vector<Cgroup> Cgroup::children() const {
   std::vector<Cgroup> children;
+  // A folder without subfolders has two links. That is far cheaper to ask than its many files.
+  if (struct stat own{}; ::stat(folder_.c_str(), &own) == 0 && own.st_nlink == 2) return children;
   for (const std::string& name : list_folder(folder_, Entries::kFolders)) {
-    children.emplace_back(file(name));
+    children.emplace_back(file(name), charges_hugetlb_);
   }
   return children;
 }
@@ -108,7 +82,7 @@ std::optional<Amount> Cgroup::hugepage_limit(Amount page_size) const {
 }
 
 std::optional<Amount> Cgroup::working_memory() const {
-  if (const auto use = memory_use()) return use->usage - use->dirty;
+  if (const auto use = memory_use()) return use->working();
   const auto charged = amount("memory.usage_in_bytes");
   const std::string stat = read_if_present(file("memory.stat")).value_or("");
   const auto active = keyed_amount(stat, "total_active_file");
@@ -138,7 +112,8 @@ std::optional<MemoryUse> Cgroup::memory_use() const {
   const auto after = amount("memory.current");
   if (!before || !stat || !after) return std::nullopt;
   return at_place(folder_, [&] {
-    return parse_memory_use(std::min(*before, *after), *stat, swap.value_or(Amount{}));
+    return parse_memory_use(std::min(*before, *after), *stat, swap.value_or(Amount{}),
+                            charges_hugetlb_);
   });
 }
 
@@ -160,6 +135,12 @@ std::optional<std::uint64_t> Cgroup::id() const {
   struct stat folder {};
   if (::stat(folder_.c_str(), &folder) != 0) return std::nullopt;
   return folder.st_ino;
+}
+
+std::optional<uid_t> Cgroup::owner(std::string_view name) const {
+  struct stat entry {};
+  if (::stat(file(name).c_str(), &entry) != 0) return std::nullopt;
+  return entry.st_uid;
 }
 
 bool Cgroup::kill() const {

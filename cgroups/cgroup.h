@@ -1,37 +1,27 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "cgroups/memory.h"
 #include "lib/text/duration.h"
 #include "resources/cpu_set.h"
 
 namespace allot::cgroups {
 
-// The number after `key` in text with one "key value" or "Key: value kB" on each line. A value in
-// kB is converted to bytes.
-std::optional<Amount> keyed_amount(std::string_view text, std::string_view key);
-
 // Reads a file that holds one number, or "max" for unlimited. Returns nothing if the file is
 // absent, and throws for any other content.
 std::optional<Amount> read_amount(const std::string& path);
 
-struct MemoryUse {
-  Amount charged;  // memory.current
-  // Memory that the kernel cannot simply drop: memory.current, minus clean page cache and
-  // reclaimable slab, plus swap.
-  Amount usage;
-  Amount dirty;  // the part of usage that is on its way to disk
-};
-
-MemoryUse parse_memory_use(Amount charged, std::string_view stat, Amount swap);
-
 // One cgroup's folder, v1 or v2. Each reading is nothing if the kernel does not offer it here.
 class Cgroup {
  public:
-  explicit Cgroup(std::string folder) : folder_(std::move(folder)) {}
+  explicit Cgroup(std::string folder, bool charges_hugetlb = false)
+      : folder_(std::move(folder)), charges_hugetlb_(charges_hugetlb) {}
 
   const std::string& folder() const { return folder_; }
   std::string file(std::string_view name) const;
@@ -55,11 +45,14 @@ class Cgroup {
   std::optional<double> memory_stall(std::string_view kind) const;
   // The folder's inode number. It changes when a cgroup is removed and created again.
   std::optional<std::uint64_t> id() const;
+  // The user who owns one of its files. In a delegated cgroup that is not root.
+  std::optional<uid_t> owner(std::string_view name) const;
   // Sends SIGKILL to everything inside. Returns false if the kernel cannot.
   bool kill() const;
 
  private:
   std::string folder_;
+  bool charges_hugetlb_;
 };
 
 }  // namespace allot::cgroups

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
+#include "cgroups/mounts.h"
 #include "lib/errors/error.h"
 #include "lib/files/files.h"
 #include "lib/text/strings.h"
@@ -50,19 +51,6 @@ std::vector<Consumer> consumers_outside(const Machine& machine, const std::strin
   return found;
 }
 
-MemoryInfo parse_meminfo(std::string_view text) {
-  const auto total = keyed_amount(text, "MemTotal");
-  if (!total || total->is_zero()) throw failure("meminfo shows no MemTotal");
-  MemoryInfo info{*total, keyed_amount(text, "MemAvailable"), Amount{}, Amount{}};
-  for (const char* key : {"MemFree", "Active(file)", "Inactive(file)", "SReclaimable"}) {
-    info.free_or_cache += keyed_amount(text, key).value_or(Amount{});
-  }
-  for (const char* key : {"SUnreclaim", "KernelStack", "PageTables", "Percpu"}) {
-    info.kernel += keyed_amount(text, key).value_or(Amount{});
-  }
-  return info;
-}
-
 DiskSpace measure_disk(std::string path) {
   struct statvfs disk {};
   while (::statvfs(path.c_str(), &disk) != 0) {
@@ -77,6 +65,17 @@ DiskSpace measure_disk(std::string path) {
           amount(disk.f_files), amount(disk.f_ffree)};
 }
 
+Machine::Machine(std::string root, std::function<DiskSpace(std::string)> disk)
+    : root_(std::move(root)), disk_(std::move(disk)) {
+  const std::string mountinfo = read_if_present(path("/proc/self/mountinfo")).value_or("");
+  for (const Mount& mount : parse_mountinfo(mountinfo)) {
+    if (mount.type != "cgroup2") continue;
+    const auto options = split(mount.options, ",");
+    cgroup_options_ = {std::ranges::count(options, "memory_hugetlb_accounting") > 0,
+                       std::ranges::count(options, "memory_recursiveprot") > 0};
+  }
+}
+
 bool Machine::runs_systemd() const { return path_exists(path("/run/systemd/system")); }
 
 bool Machine::has_unified_cgroups() const {
@@ -84,13 +83,28 @@ bool Machine::has_unified_cgroups() const {
 }
 
 Cgroup Machine::cgroup(std::string_view below_root) const {
-  return Cgroup{path("/sys/fs/cgroup").append(below_root)};
+  return Cgroup{path("/sys/fs/cgroup").append(below_root), cgroup_options_.charges_hugetlb};
 }
 
 MemoryInfo Machine::memory() const {
   const std::string file = path("/proc/meminfo");
   const std::string text = read_file(file);
-  return at_place(file, [&] { return parse_meminfo(text); });
+  const std::string arc = read_if_present(path("/proc/spl/kstat/zfs/arcstats")).value_or("");
+  return at_place(file, [&] { return parse_meminfo(text, parse_arcstats(arc)); });
+}
+
+// The kernel reclaims until its high watermark is free, which is two steps above min_free_kbytes.
+// It also keeps about a 256th of memory in the low zones from user programs (lowmem_reserve_ratio).
+// /proc/zoneinfo has the exact figures, but they jump whenever the kernel boosts the watermarks.
+Amount Machine::free_reserve(Amount total) const {
+  const auto setting = [&](const char* name) {
+    return read_amount(path("/proc/sys/vm/") + name).value_or(Amount{}).count();
+  };
+  const Amount least = (1_KiB).scaled(setting("min_free_kbytes"), 1);
+  if (least.is_zero()) return {};
+  const Amount step =
+      std::max(least.percent(25), total.scaled(setting("watermark_scale_factor"), 10'000));
+  return least + step + step + total.scaled(1, 256);
 }
 
 Sourced<CpuSet> Machine::online_cpus() const {

@@ -9,14 +9,11 @@
 
 namespace allot::cgroups {
 
-struct MemoryInfo {
-  Amount total;
-  std::optional<Amount> available;
-  Amount free_or_cache;  // free pages, file cache and reclaimable slab
-  Amount kernel;         // unreclaimable slab, stacks, page tables and per-CPU data
+// The mount options of cgroup2 that change how memory is counted.
+struct CgroupOptions {
+  bool charges_hugetlb = false;   // memory.current and its limits include hugetlb pages
+  bool shares_protection = true;  // children share the protection that none of them has claimed
 };
-
-MemoryInfo parse_meminfo(std::string_view text);
 
 struct DiskSpace {
   Amount bytes;
@@ -33,8 +30,7 @@ class Machine {
  public:
   // A `root` of "" is the real machine. `disk` measures a filesystem. Tests replace it, because
   // files under `root` cannot fake a disk's size.
-  explicit Machine(std::string root, std::function<DiskSpace(std::string)> disk = measure_disk)
-      : root_(std::move(root)), disk_(std::move(disk)) {}
+  explicit Machine(std::string root, std::function<DiskSpace(std::string)> disk = measure_disk);
 
   bool is_real() const { return root_.empty(); }
   std::string path(std::string_view absolute) const { return root_ + std::string(absolute); }
@@ -44,8 +40,12 @@ class Machine {
   // The v2 cgroup at a path below /sys/fs/cgroup, such as "/a.slice/b.service".
   Cgroup cgroup(std::string_view below_root) const;
 
+  const CgroupOptions& cgroup_options() const { return cgroup_options_; }
+
   DiskSpace disk_space(const std::string& path) const { return disk_(path); }
   MemoryInfo memory() const;
+  // The free pages that the kernel keeps for itself, on a machine with `total` memory.
+  Amount free_reserve(Amount total) const;
   Sourced<CpuSet> online_cpus() const;
   SourcedResources hugepages() const;
   std::optional<Sourced<Amount>> tasks_max() const;
@@ -60,6 +60,7 @@ class Machine {
  private:
   std::string root_;
   std::function<DiskSpace(std::string)> disk_;
+  CgroupOptions cgroup_options_;
 };
 
 struct Consumer {

@@ -104,9 +104,10 @@ class Diagnostics {
   void check_conditions(const api::NodeStatus& status) {
     const int before = findings_.items_size();
     for (const api::Condition& condition : status.conditions()) {
-      if (condition.reason().empty()) continue;
       const ConditionType type{condition.type()};
-      const bool serious = type == kReady || type == kSettingsValid;
+      // `check_reservation` covers that condition, with the figures.
+      if (condition.reason().empty() || type == kReservationSufficient) continue;
+      const bool serious = type == kReady || type == kSettingsValid || type == kEvictionWorking;
       add_finding(
           "agent", serious ? kProblem : kWarning,
           fmt::format("{} is {}: {}", condition.type(), condition.status(), condition.message()),
@@ -122,12 +123,13 @@ class Diagnostics {
     if (!info.available || capacity.at(kMemory) < info.total) return;
     const Amount pools = hugepage_total(capacity);
     const Amount reserved = info.total - parse_amount(kMemory, memory.limit()) - pools;
-    const Amount used = info.total - *info.available - pools -
+    const Amount used = info.unusable(machine_.free_reserve(info.total - pools)) - pools -
                         amount_of(api::from_quantities(status.usage()), kMemory);
     const std::string message =
         fmt::format("the system uses {} of memory, and {} is reserved",
                     format_rounded(kMemory, used), format_rounded(kMemory, reserved));
-    if (used <= reserved) {
+    const api::Condition* agents = api::find_condition(status, kReservationSufficient);
+    if (agents != nullptr ? agents->reason().empty() : used <= reserved) {
       add_ok("reservation", message);
     } else {
       add_finding("reservation", kWarning, message,

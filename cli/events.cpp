@@ -13,12 +13,13 @@ std::string event_text(const api::Event& event) {
     readings += fmt::format(", {} {}", name, value);
   Table ranking;
   if (!event.ranking().empty())
-    ranking.add({"  RANK", "WORKLOAD", "USAGE", "REQUEST", "GROWTH", "PRIORITY"});
+    ranking.add({"  RANK", "WORKLOAD", "USAGE", "REQUEST", "GROWTH", "WITHIN", "PRIORITY"});
   const std::string unit = is_counted(event.signal()) ? kPid : kMemory;
   int place = 0;
   for (const api::Rank& rank : event.ranking()) {
     ranking.add({fmt::format("  {}", ++place), rank.workload(), rounded(unit, rank.usage()),
                  rounded(unit, rank.request()), rounded(unit, rank.growth()),
+                 rank.growth_period().empty() ? "-" : rank.growth_period(),
                  std::to_string(rank.priority())});
   }
   return fmt::format("{}  {} {}\n  {}\n  signal {}{}\n{}", event.time(),

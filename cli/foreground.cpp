@@ -92,7 +92,7 @@ Foreground::Foreground(const std::vector<std::string>& command,
   ::_exit(kCannotExecute);
 }
 
-int Foreground::start(int oom_score_adjust, const std::string& scratch) {
+void Foreground::start(int oom_score_adjust, const std::string& scratch) {
   child = pid_;
   struct sigaction action {};
   action.sa_sigaction = forward_signal;
@@ -109,7 +109,9 @@ int Foreground::start(int oom_score_adjust, const std::string& scratch) {
   const Descriptor dev_null{::open("/dev/null", O_RDWR | O_CLOEXEC)};
   ::dup2(dev_null.get(), STDIN_FILENO);
   ::dup2(dev_null.get(), STDOUT_FILENO);
+}
 
+int Foreground::wait() const {
   int status = 0;
   while (::waitpid(pid_, &status, 0) < 0) {
     if (errno != EINTR) throw os_failure("cannot wait for the command");

@@ -25,8 +25,10 @@ class Foreground {
   Foreground(const std::vector<std::string>& command, const std::optional<Account>& account);
 
   pid_t pid() const { return pid_; }
-  // Lets the command run, and waits for it. Returns its wait status.
-  int start(int oom_score_adjust, const std::string& scratch);
+  // Lets the command run, and passes signals on to it from now on.
+  void start(int oom_score_adjust, const std::string& scratch);
+  // Waits for the command to end, and returns its wait status.
+  int wait() const;
 
  private:
   pid_t pid_ = 0;

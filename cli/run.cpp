@@ -11,6 +11,7 @@
 #include "cli/agent_client.h"
 #include "cli/commands.h"
 #include "cli/foreground.h"
+#include "cli/oom_watch.h"
 #include "cli/output.h"
 #include "lib/text/strings.h"
 #include "lib/tls/secrets.h"
@@ -110,23 +111,37 @@ api::RunProgress launch(const AgentClient& agent, const api::RunRequest& request
   }
 }
 
-// Tells the user if the command was evicted, or may have been killed at its own memory limit.
-void print_kill_reason(const AgentClient& agent, const api::RunRequest& request, int status) {
-  try {
-    const auto events = agent.call(&AgentStub::ListEvents, api::Empty{}, 5s);
-    for (const api::Event& event : events.items()) {
-      if (event.token() != request.token() || event.type() != api::kEvicted) continue;
-      print_progress(
-          fmt::format("{} was evicted at {}: {}", request.name(), event.time(), event.message()));
-      return;
-    }
-    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL && request.limits().contains(kMemory)) {
-      print_progress(fmt::format(
-          "{} was not evicted; the kernel kills it if it passes its own memory limit, {}",
-          request.name(), request.limits().at(kMemory)));
-    }
-  } catch (const Error&) {
-    // The explanation is optional. If the agent is unreachable, the command's exit status stands.
+// Tells the user if the command was evicted. Returns whether it was.
+bool print_eviction(const AgentClient& agent, const api::RunRequest& request) {
+  // The explanation is optional. If the agent is unreachable, the command's exit status stands.
+  api::EventList events;
+  outcome_of([&] { events = agent.call(&AgentStub::ListEvents, api::Empty{}, 5s); });
+  for (const api::Event& event : events.items()) {
+    if (event.token() != request.token() || event.type() != api::kEvicted) continue;
+    print_progress(
+        fmt::format("{} was evicted at {}: {}", request.name(), event.time(), event.message()));
+    return true;
+  }
+  return false;
+}
+
+// Tells the user if the kernel killed any of the command's processes for lack of memory.
+void print_oom_kill(const OomWatch& watch, const api::RunRequest& request, int status) {
+  const auto limit = request.limits().find(kMemory);
+  const bool has_limit = limit != request.limits().end();
+  if (!watch.kills().is_zero()) {
+    const std::string cause =
+        !watch.reached_own_limit() ? "the workload slice or the machine ran out of memory"
+        : has_limit ? fmt::format("it reached its own memory limit, {}", limit->second)
+                    : "it reached a memory limit of its own";
+    print_progress(fmt::format("the kernel killed {} {} of {}, because {}", watch.kills().count(),
+                               watch.kills() == Amount{1} ? "process" : "processes", request.name(),
+                               cause));
+  } else if (!watch.saw_the_end() && has_limit && WIFSIGNALED(status) &&
+             WTERMSIG(status) == SIGKILL) {
+    print_progress(
+        fmt::format("{} was not evicted; the kernel kills it if it passes its own memory limit, {}",
+                    request.name(), limit->second));
   }
 }
 
@@ -166,8 +181,11 @@ int run(const Arguments& arguments) {
   request.mutable_process()->set_pid(child.pid());
   request.mutable_process()->set_pid_namespace(pid_namespace.st_ino);
   const api::RunProgress started = launch(agent, request);
-  const int status = child.start(started.oom_score_adjust(), started.scratch_directory());
-  print_kill_reason(agent, request, status);
+  OomWatch watch{child.pid()};
+  child.start(started.oom_score_adjust(), started.scratch_directory());
+  watch.follow_until_exit();
+  const int status = child.wait();
+  if (!print_eviction(agent, request)) print_oom_kill(watch, request, status);
   exit_like(status);
 }
 

@@ -7,29 +7,63 @@
 namespace allot::cli {
 namespace {
 
+std::string describe_usage(const api::NodeStatus& status) {
+  const Resources usage = api::from_quantities(status.usage());
+  return fmt::format("{} and {} tasks", format_rounded(kMemory, amount_of(usage, kMemory)),
+                     amount_of(usage, kPid).count());
+}
+
+// The allocatable that a change asks for. A reservation asks for whatever it came to in `reported`.
+Resources wanted_by(const api::SetRequest& request, const api::NodeStatus& reported) {
+  Resources wanted = api::from_quantities(request.allocatable());
+  for (const auto& [name, amount] : api::from_quantities(reported.allocatable())) {
+    if (request.system_reserved().contains(name) || request.reserved().contains(name))
+      wanted.emplace(name, amount);
+  }
+  return wanted;
+}
+
+// A filesystem's size can change by itself, so `allot unset` does not watch that.
+Resources wanted_by(const api::Empty& /*request*/, const api::NodeStatus& reported) {
+  Resources wanted = api::from_quantities(reported.allocatable());
+  wanted.erase(kStorage);
+  return wanted;
+}
+
 // Waits while the Enforced condition says Applying or Shrinking. Throws if enforcement then fails,
-// or if allocatable memory is no longer the one in `reported`.
-api::NodeStatus wait_until_enforced(const AgentClient& agent, const api::NodeStatus& reported) {
+// or if allocatable is no longer what is `wanted`.
+api::NodeStatus wait_until_enforced(const AgentClient& agent, const Resources& wanted) {
   api::NodeStatus status;
+  const auto is_still_wanted = [&] {
+    const Resources allocatable = api::from_quantities(status.allocatable());
+    return std::ranges::all_of(wanted, [&](const auto& entry) {
+      return amount_of(allocatable, entry.first) == entry.second;
+    });
+  };
   std::string shown;
   const DelayedNotice notice{"waiting until it is enforced"};
   agent.connect(std::nullopt).stream(&AgentStub::WatchStatus, {}, [&](const auto& latest) {
     status = latest;
+    if (!is_still_wanted()) return false;
     const Reason reason = api::reason_of(status, kEnforced);
     if (reason != reasons::kShrinking) return reason == reasons::kApplying;
-    const auto used = status.usage().find(kMemory);
     const std::string text =
         fmt::format("{}; workloads use {}", api::find_condition(status, kEnforced)->message(),
-                    used == status.usage().end() ? "0" : used->second);
+                    describe_usage(status));
     if (std::exchange(shown, text) != text) print_progress(text);
     return true;
   });
-  if (status.allocatable().at(kMemory) != reported.allocatable().at(kMemory)) {
+  if (!is_still_wanted()) {
     throw failure("the figure lapsed or was replaced before it was enforced; see 'allot status'");
   }
-  if (api::is_true(status, kEnforced)) return status;
-  throw failure("the figure is reported, but not enforced: {}",
-                api::find_condition(status, kEnforced)->message());
+  if (!api::is_true(status, kEnforced)) {
+    throw failure("the figure is reported, but not enforced: {}",
+                  api::find_condition(status, kEnforced)->message());
+  }
+  if (api::find_condition(status, kEvictionWorking) == nullptr)
+    throw failure(
+        "the figure is reported, but not enforced: enforceNodeAllocatable does not list pods");
+  return status;
 }
 
 template <typename Request>
@@ -38,7 +72,7 @@ int change(const Arguments& arguments, UnaryMethod<AgentStub, Request, api::Node
   const bool json = output_format(arguments) == "json";
   const AgentClient agent{arguments};
   auto status = agent.call(method, request);
-  if (arguments.has("wait")) status = wait_until_enforced(agent, status);
+  if (arguments.has("wait")) status = wait_until_enforced(agent, wanted_by(request, status));
   for (const std::string& warning : status.warnings()) print_progress("warning: " + warning);
   if (json) {
     fmt::print("{}", api::to_json(status));

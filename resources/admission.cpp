@@ -14,6 +14,11 @@ Resources unmet_requests(const Availability& node, Resources requests) {
 
 }  // namespace
 
+std::string describe_unowned(Amount memory, const std::string& holder) {
+  return fmt::format("{} of memory belongs to no running workload{}{}",
+                     format_rounded(kMemory, memory), holder.empty() ? "" : "; ", holder);
+}
+
 Amount free_amount(const Resources& allocatable, const Resources& requested,
                    const std::string& name) {
   const Amount unlisted = name == kPods ? Amount::unlimited() : Amount{};
@@ -45,13 +50,15 @@ std::optional<std::string> admission_refusal(const Availability& node, const Res
   for (const auto& [name, request] : unmet_requests(node, requests)) {
     const Amount allocatable = amount_of(node.allocatable, name);
     const Amount requested = amount_of(node.requested, name);
+    const Amount unowned = name == kMemory ? node.unowned_memory : Amount{};
     const auto show = [&resource = name](Amount amount) {
       return format_rounded(resource, amount);
     };
     text += fmt::format("{}{} is short by {}: {} wanted, {} free ({} allocatable, {} requested)",
                         text.empty() ? "" : "; ", name, show(request + requested - allocatable),
                         show(request), show(allocatable - requested), show(allocatable),
-                        show(requested));
+                        show(requested - unowned));
+    if (!unowned.is_zero()) text += ", and " + describe_unowned(unowned, node.unowned_holder);
   }
   return text.empty() ? closed_reason(node.allocatable, node.pressures, requests, priority) : text;
 }
@@ -59,7 +66,7 @@ std::optional<std::string> admission_refusal(const Availability& node, const Res
 std::set<std::string> short_resources(const Availability& node, const Resources& requests,
                                       std::int32_t priority) {
   std::set<std::string> names;
-  if (admission_refusal({node.allocatable, {}, node.pressures}, requests, priority)) return names;
+  if (admission_refusal(node.emptied(), requests, priority)) return names;
   for (const auto& [name, request] : unmet_requests(node, requests)) names.insert(name);
   return names;
 }

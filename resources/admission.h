@@ -14,10 +14,21 @@ inline constexpr std::int32_t kCriticalPriority = 2'000'000'000;
 // All that admission needs to know of a node.
 struct Availability {
   Resources allocatable{};
-  // The requests of the admitted workloads, with pods=1 for each.
+  // The requests of the admitted workloads, with pods=1 for each, plus `unowned_memory`.
   Resources requested{};
   Pressures pressures{};
+  // Memory in the workload slice that belongs to no running workload, and what holds it, if known.
+  Amount unowned_memory{};
+  std::string unowned_holder{};
+
+  // The same node once all its workloads have ended.
+  Availability emptied() const {
+    return {allocatable, {{kMemory, unowned_memory}}, pressures, unowned_memory, unowned_holder};
+  }
 };
+
+// Such as "600Mi of memory belongs to no running workload; HOLDER".
+std::string describe_unowned(Amount memory, const std::string& holder);
 
 // Allocatable less requested, for the resource `name`. A node has none of a resource that it does
 // not list, except for pods, which are then unlimited.

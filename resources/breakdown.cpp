@@ -17,7 +17,8 @@ class BreakdownBuilder {
     preset_source_ = "preset " + result_.preset.value;
     defaults_ =
         find_preset(result_.preset.value)
-            .defaults_for(amounts_, policy.max_pods ? policy.max_pods->value : kDefaultMaxPods);
+            .defaults_for({amounts_, policy.max_pods ? policy.max_pods->value : kDefaultMaxPods,
+                           capacity.kernel_reserve});
   }
 
   Breakdown build() && {

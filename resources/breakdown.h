@@ -16,6 +16,12 @@ struct Capacity {
   // An administrator's MemoryHigh on the workload slice or its parents. Workloads stall above it.
   std::optional<Sourced<Amount>> memory_throttle{};
   Amount kernel_memory{};  // the memory that the kernel itself uses, averaged over time
+  // Memory that the kernel never gives to programs: the free pages below its watermarks, and the
+  // minimum size of the ZFS cache. It is zero when a cgroup's limit is the memory capacity.
+  Amount kernel_reserve{};
+  // The size of the hugepage pools if the kernel counts their pages against memory limits; else
+  // zero.
+  Amount charged_hugepages{};
   // The machine's memory less its hugepage pools. It is set only when a cgroup's limit is the
   // memory capacity. Such a limit does not cover hugepages, so the pools are deducted only as far
   // as this amount is below the limit.

@@ -29,6 +29,10 @@ inline constexpr ConditionType kReady{"Ready"}, kEnforced{"Enforced"},
     kOvercommitted{"Overcommitted"}, kSettingsValid{"SettingsValid"};
 inline constexpr ConditionType kMemoryPressure{"MemoryPressure"}, kDiskPressure{"DiskPressure"},
     kPidPressure{"PIDPressure"};
+// Whether the agent can measure every workload and end its victims, and whether all that is not a
+// workload fits within the memory that is kept from the workloads.
+inline constexpr ConditionType kEvictionWorking{"EvictionWorking"},
+    kReservationSufficient{"ReservationSufficient"};
 // Whether each of the agent's connections and reporters works. SourceFollowed is about the file or
 // URL in allocatableFrom.
 inline constexpr ConditionType kSourceFollowed{"SourceFollowed"}, kHubConnected{"HubConnected"},
@@ -48,7 +52,10 @@ inline constexpr Reason kReportOnly{"ReportOnly"}, kNoSystemd{"NoSystemd"},
 // Why the limits that the agent wants are not in effect in the kernel.
 inline constexpr Reason kApplying{"Applying"}, kShrinking{"Shrinking"},
     kCgroupMissing{"CgroupMissing"}, kSystemdRefused{"SystemdRefused"}, kNotInKernel{"NotInKernel"},
-    kNotSaved{"NotSaved"};
+    kNotSaved{"NotSaved"}, kTripwireLifted{"TripwireLifted"};
+// Why EvictionWorking or ReservationSufficient is false. kReadingFailed is a reason too.
+inline constexpr Reason kWorkloadUnreadable{"WorkloadUnreadable"}, kVictimStuck{"VictimStuck"},
+    kReservationTooSmall{"ReservationTooSmall"};
 // Why a node is Overcommitted or under pressure.
 inline constexpr Reason kRequestsExceedAllocatable{"RequestsExceedAllocatable"},
     kUsageExceedsAllocatable{"UsageExceedsAllocatable"}, kThresholdMet{"ThresholdMet"};

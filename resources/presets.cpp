@@ -39,49 +39,53 @@ Amount tiered_memory(const Resources& capacity) {
       {{4_GiB, 2500}, {8_GiB, 2000}, {16_GiB, 1000}, {128_GiB, 600}, {Amount::unlimited(), 200}});
 }
 
-PresetDefaults none(const Resources& /*capacity*/, Amount /*max_pods*/) { return {}; }
+PresetDefaults none(const PresetInputs& /*node*/) { return {}; }
 
-PresetDefaults general(const Resources& capacity, Amount /*max_pods*/) {
-  const Amount cpu = amount_of(capacity, kCpu);
-  const Amount memory = amount_of(capacity, kMemory);
-  const Amount pids = amount_of(capacity, kPid);
+PresetDefaults general(const PresetInputs& node) {
+  const Amount cpu = amount_of(node.capacity, kCpu);
+  const Amount memory = amount_of(node.capacity, kMemory);
+  const Amount pids = amount_of(node.capacity, kPid);
   const bool large = Threshold::parse(kMemoryAvailable, "2%").of(memory) > 100_MiB;
-  // The caps at 50% and 25% matter only in a tiny container, where the fixed amounts would leave
+  // The caps at 25% and 50% matter only in a tiny container, where the fixed amounts would leave
   // nothing allocatable.
+  const Amount usual = std::min(256_MiB + memory.percent(3), memory.percent(25));
+  // Half of that is always left for the system's programs, however much the kernel holds back.
+  const Amount extra = (node.kernel_reserve - usual.percent(50)).rounded_up_to(1_MiB);
   return {.system_reserved = {{kCpu, std::min(100_mcpu + cpu.percent(1), cpu.percent(50))},
-                              {kMemory, std::min(256_MiB + memory.percent(3), memory.percent(25))},
+                              {kMemory, usual + extra},
                               {kPid, std::min(Amount{1000}, pids.percent(50))}},
           .memory_threshold = large ? "2%" : "100Mi"};
 }
 
-PresetDefaults gke(const Resources& capacity, Amount /*max_pods*/) {
-  const Amount disk = amount_of(capacity, kStorage);
-  const bool tiny = amount_of(capacity, kMemory) < 1_GiB;
+PresetDefaults gke(const PresetInputs& node) {
+  const Amount disk = amount_of(node.capacity, kStorage);
+  const bool tiny = amount_of(node.capacity, kMemory) < 1_GiB;
   return {
-      .reserved = {{kCpu, tiered_cpu(capacity)},
-                   {kMemory, tiny ? 255_MiB : tiered_memory(capacity)},
+      .reserved = {{kCpu, tiered_cpu(node.capacity)},
+                   {kMemory, tiny ? 255_MiB : tiered_memory(node.capacity)},
                    {kStorage, std::min({disk.percent(50), disk.percent(35) + 6_GiB, 100_GiB})}}};
 }
 
-PresetDefaults eks(const Resources& capacity, Amount max_pods) {
-  return {.reserved = {{kCpu, tiered_cpu(capacity)},
-                       {kMemory, 255_MiB + (11_MiB).scaled(max_pods.count(), 1)},
+PresetDefaults eks(const PresetInputs& node) {
+  return {.reserved = {{kCpu, tiered_cpu(node.capacity)},
+                       {kMemory, 255_MiB + (11_MiB).scaled(node.max_pods.count(), 1)},
                        {kStorage, 1_GiB}}};
 }
 
-PresetDefaults aks(const Resources& capacity, Amount max_pods) {
+PresetDefaults aks(const PresetInputs& node) {
   const Amount cpu =
-      tiered(amount_of(capacity, kCpu),
+      tiered(amount_of(node.capacity, kCpu),
              {{1_cpus, 600}, {2_cpus, 400}, {4_cpus, 200}, {Amount::unlimited(), 100}});
-  const Amount memory = std::min(50_MiB + (20_MiB).scaled(max_pods.count(), 1),
-                                 amount_of(capacity, kMemory).percent(25));
+  const Amount memory = std::min(50_MiB + (20_MiB).scaled(node.max_pods.count(), 1),
+                                 amount_of(node.capacity, kMemory).percent(25));
   return {.reserved = {{kCpu, cpu}, {kMemory, memory}}};
 }
 
-PresetDefaults openshift(const Resources& capacity, Amount /*max_pods*/) {
-  const Amount cpu = tiered(amount_of(capacity, kCpu), {{1_cpus, 600}, {Amount::unlimited(), 120}});
+PresetDefaults openshift(const PresetInputs& node) {
+  const Amount cpu =
+      tiered(amount_of(node.capacity, kCpu), {{1_cpus, 600}, {Amount::unlimited(), 120}});
   return {.system_reserved = {{kCpu, std::max(cpu, 500_mcpu)},
-                              {kMemory, tiered_memory(capacity)},
+                              {kMemory, tiered_memory(node.capacity)},
                               {kStorage, 1_GiB}}};
 }
 

@@ -17,9 +17,16 @@ struct PresetDefaults {
   std::string memory_threshold = "100Mi";
 };
 
+// What a preset sizes its reservations by.
+struct PresetInputs {
+  Resources capacity{};
+  Amount max_pods = kDefaultMaxPods;
+  Amount kernel_reserve{};  // see Capacity
+};
+
 struct Preset {
   std::string_view name;
-  PresetDefaults (*defaults_for)(const Resources& capacity, Amount max_pods);
+  PresetDefaults (*defaults_for)(const PresetInputs& node);
 };
 
 // Refuses an unknown name, with the nearest match.

@@ -4,16 +4,16 @@
 #include <sys/un.h>
 #include <systemd/sd-bus.h>
 
-#include <cstring>
 #include <map>
 
-#include "lib/text/strings.h"
 #include "systemd/bus_message.h"
+#include "systemd/bus_reply.h"
 
 namespace allot::systemd {
 namespace {
 
 constexpr const char* kInterface = "org.freedesktop.systemd1.Manager";
+constexpr const char* kManagerPath = "/org/freedesktop/systemd1";
 // The timeout is long because systemd answers no call while it reloads or reclaims memory.
 constexpr Duration kCallTimeout = std::chrono::seconds{90};
 
@@ -33,10 +33,21 @@ class BusManager final : public ServiceManager {
   }
 
   void get_version(std::function<void(std::optional<int>)> done) override {
+    const auto version = std::make_shared<std::optional<int>>();
     call(
-        "Get", [this, done](const Outcome& /*error*/) { done(version_); },
+        "Get", [version, done](const Outcome& /*error*/) { done(*version); },
         [&](sd_bus_message* message) { append(message, "ss", kInterface, "Version"); },
-        "org.freedesktop.DBus.Properties");
+        {.path = kManagerPath,
+         .read = [version](sd_bus_message* reply) { *version = read_version(reply); }});
+  }
+  void get_loaded_files(const std::string& unit,
+                        std::function<void(const std::optional<LoadedFiles>&)> done) override {
+    const auto files = std::make_shared<std::optional<LoadedFiles>>();
+    call(
+        "GetAll", [files, done](const Outcome& /*error*/) { done(*files); },
+        [&](sd_bus_message* message) { append(message, "s", "org.freedesktop.systemd1.Unit"); },
+        {.path = unit_object_path(unit),
+         .read = [files](sd_bus_message* reply) { *files = read_loaded_files(reply); }});
   }
   void set_limits(const std::string& unit, const Limits& limits, Done done) override {
     call("SetUnitProperties", std::move(done), [&](sd_bus_message* message) {
@@ -78,9 +89,15 @@ class BusManager final : public ServiceManager {
   }
 
  private:
+  // A call that reads an object's properties. The others are methods of the manager.
+  struct Query {
+    std::string path;
+    std::function<void(sd_bus_message*)> read;  // gets the reply
+  };
   struct PendingCall {
     std::string method;
     Done done;
+    Query query;
   };
 
   template <typename... Values>
@@ -119,12 +136,14 @@ class BusManager final : public ServiceManager {
     bus_ = std::move(bus);
   }
 
-  void call(const char* method, Done done, const Fill& fill, const char* interface = kInterface) {
+  void call(const char* method, Done done, const Fill& fill,
+            const Query& query = {kManagerPath, nullptr}) {
     try {
       connect();
       sd_bus_message* raw = nullptr;
-      checked(sd_bus_message_new_method_call(bus_.get(), &raw, "org.freedesktop.systemd1",
-                                             "/org/freedesktop/systemd1", interface, method),
+      checked(sd_bus_message_new_method_call(
+                  bus_.get(), &raw, "org.freedesktop.systemd1", query.path.c_str(),
+                  query.read ? "org.freedesktop.DBus.Properties" : kInterface, method),
               method);
       const Message message{raw, &sd_bus_message_unref};
       fill(raw);
@@ -133,7 +152,7 @@ class BusManager final : public ServiceManager {
               method);
       std::uint64_t cookie = 0;
       sd_bus_message_get_cookie(raw, &cookie);
-      calls_.emplace(cookie, PendingCall{method, std::move(done)});
+      calls_.emplace(cookie, PendingCall{method, std::move(done), query});
     } catch (const Error& error) {
       loop_.post([done = std::move(done), error] { done(error); });
     }
@@ -149,19 +168,15 @@ class BusManager final : public ServiceManager {
     sd_bus_message_get_reply_cookie(reply, &cookie);
     auto entry = calls_.extract(cookie);
     if (!entry) return;
-    auto& [method, done] = entry.mapped();
+    auto& [method, done, query] = entry.mapped();
     const char* job = nullptr;
     if (const sd_bus_error* error = sd_bus_message_get_error(reply)) {
       const bool gone = method == "StopUnit" &&
                         sd_bus_error_has_name(error, "org.freedesktop.systemd1.NoSuchUnit") != 0;
       done(gone ? Outcome{}
                 : failure("systemd: {}", error->message != nullptr ? error->message : error->name));
-    } else if (const char* text = nullptr;
-               method == "Get" && sd_bus_message_read(reply, "v", "s", &text) > 0) {
-      // "252.22-1~deb12u1" or "v255"
-      const std::string_view version = text + std::strcspn(text, "0123456789");
-      version_ = to_number<int>(version.substr(0, version.find_first_not_of("0123456789")));
-      done(std::nullopt);
+    } else if (query.read) {
+      done(outcome_of([&read = query.read, reply] { read(reply); }));
     } else if (sd_bus_message_read(reply, "o", &job) > 0) {
       jobs_.emplace(job, std::move(done));
     } else {
@@ -209,7 +224,7 @@ class BusManager final : public ServiceManager {
   uid_t owner_;
 
   bool reloading_ = false;
-  std::optional<int> version_;
+
   std::map<std::uint64_t, PendingCall> calls_;
   std::multimap<std::string, Done> jobs_;
   Bus bus_{nullptr, &sd_bus_close_unref};

@@ -36,6 +36,12 @@ struct TransientUnit {
   pid_t pid = 0;
 };
 
+// The files from which systemd has loaded a unit.
+struct LoadedFiles {
+  std::vector<std::string> paths{};  // the unit's own file, if any, and then its drop-ins
+  bool has_changed = false;          // the files on disk differ, until the next daemon-reload
+};
+
 // What allot asks of systemd. No call waits or throws: `done` runs later, on the event loop, when
 // the change or the job is complete.
 class ServiceManager {
@@ -50,6 +56,9 @@ class ServiceManager {
 
   // Gives systemd's major version, such as 252, or nothing if systemd did not answer.
   virtual void get_version(std::function<void(std::optional<int>)> done) = 0;
+  // Gives nothing if systemd did not answer.
+  virtual void get_loaded_files(const std::string& unit,
+                                std::function<void(const std::optional<LoadedFiles>&)> done) = 0;
   // Sets runtime properties, all at once.
   virtual void set_limits(const std::string& unit, const Limits& limits, Done done) = 0;
   virtual void start(const std::string& unit, Done done) = 0;

@@ -43,11 +43,14 @@ std::string runtime_folder(const std::string& root, const std::string& unit) {
                                 : fmt::format("{}/run/systemd/system.control/{}.d", root, unit);
 }
 
-// Applies one file to `limits`, and returns the properties that it sets.
-std::vector<Property> apply_file(const std::string& path, const std::function<Totals()>& totals,
-                                 Limits& limits) {
+// Applies one file to `limits`, and returns the properties that it sets. systemd reads them only
+// from the section of the unit's own type, such as [Slice].
+std::vector<Property> apply_file(const std::string& path, const std::string& unit,
+                                 const std::function<Totals()>& totals, Limits& limits) {
+  std::string section = unit.substr(unit.rfind('.') + 1);
+  section[0] = static_cast<char>(std::toupper(section[0]));
   std::vector<Property> set;
-  for (const auto& [key, text] : parse_unit_file(read_if_present(path).value_or(""))) {
+  for (const auto& [key, text] : parse_unit_file(read_if_present(path).value_or(""), section)) {
     // systemd still honours cgroup v1's name for the memory limit.
     const auto property = find_property(key == "MemoryLimit" ? "MemoryMax" : key);
     if (!property) continue;
@@ -63,8 +66,13 @@ std::vector<Property> apply_file(const std::string& path, const std::function<To
 
 }  // namespace
 
-std::vector<std::pair<std::string, std::string>> parse_unit_file(std::string_view text) {
+std::vector<std::pair<std::string, std::string>> parse_unit_file(std::string_view text,
+                                                                 std::string_view section) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  const std::string header = fmt::format("[{}]", section);
   std::vector<std::pair<std::string, std::string>> entries;
+  bool is_in_section = false;
   std::string joined;
   for (const std::string_view line : split(text, "\n")) {
     if (line.starts_with('#') || line.starts_with(';')) continue;
@@ -73,44 +81,61 @@ std::vector<std::pair<std::string, std::string>> parse_unit_file(std::string_vie
       joined.back() = ' ';
       continue;
     }
-    if (const auto entry = cut(joined, '=')) entries.emplace_back(entry->first, entry->second);
+    if (joined.starts_with('[')) {
+      is_in_section = joined == header;
+    } else if (const auto entry = cut(joined, '='); entry && is_in_section) {
+      entries.emplace_back(entry->first, entry->second);
+    }
     joined.clear();
   }
   return entries;
 }
 
-UnitFiles read_unit_files(const std::string& root, const std::string& unit,
-                          const std::function<Totals()>& totals) {
-  UnitFiles files;
+std::vector<std::string> find_unit_files(const std::string& root, const std::string& unit) {
   const std::string runtime = runtime_folder(root, unit);
   const std::vector<std::string> folders = drop_in_folders(unit);
-  std::map<std::string, std::string>
-      persistent;  // paths by name; "" is the unit file, which is first
+  std::vector<std::string> paths;
+  std::map<std::string, std::string> by_name;  // "" is the unit file, which is first
   for (const std::string_view place : kSearchPath) {
     const std::string base = fmt::format("{}{}/", root, place);
     if (!path_exists(base)) continue;
-    if (path_exists(base + unit)) persistent.emplace("", base + unit);
+    if (path_exists(base + unit)) by_name.emplace("", base + unit);
     for (const std::string& name : folders) {
       const std::string folder = base + name;
       for (const std::string& file : list_folder(folder)) {
-        if (!file.ends_with(".conf")) continue;
+        if (!file.ends_with(".conf") || file.starts_with('.')) continue;
         const std::string path = fmt::format("{}/{}", folder, file);
-        if (folder == runtime) {
-          apply_file(path, totals, files.runtime);
-        } else if (file == kBootDropIn && place.ends_with("generator.late")) {
-          apply_file(path, totals, files.boot);
-        } else {
-          persistent.emplace(file, path);
-        }
+        // A runtime drop-in is read apart from the others, so it hides none and none hides it.
+        folder == runtime ? paths.push_back(path) : static_cast<void>(by_name.emplace(file, path));
       }
     }
   }
-  for (const auto& [name, path] : persistent) {
-    for (const Property property : apply_file(path, totals, files.configured)) {
-      files.sources[property] = path.substr(root.size());
+  for (const auto& [name, path] : by_name) paths.push_back(path);
+  return paths;
+}
+
+UnitFiles read_unit_files(const std::string& root, const std::string& unit,
+                          const std::vector<std::string>& paths,
+                          const std::function<Totals()>& totals) {
+  UnitFiles files;
+  const std::string runtime = runtime_folder(root, unit);
+  for (const std::string& path : paths) {
+    if (parent_of(path) == runtime) {
+      apply_file(path, unit, totals, files.runtime);
+    } else if (name_of(path) == kBootDropIn &&
+               parent_of(parent_of(path)).ends_with("generator.late")) {
+      apply_file(path, unit, totals, files.boot);
+    } else {
+      for (const Property property : apply_file(path, unit, totals, files.configured))
+        files.sources[property] = path.substr(root.size());
     }
   }
   return files;
+}
+
+UnitFiles read_unit_files(const std::string& root, const std::string& unit,
+                          const std::function<Totals()>& totals) {
+  return read_unit_files(root, unit, find_unit_files(root, unit), totals);
 }
 
 std::string runtime_drop_in(const std::string& root, const std::string& unit, Property property) {

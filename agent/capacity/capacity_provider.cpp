@@ -28,7 +28,8 @@ Capacity CapacityProvider::read(const Settings& settings, Instant now) {
 bool CapacityProvider::has_changed(const Capacity& known, const Settings& settings) const {
   const Capacity now =
       adjust_capacity(cgroups::read_capacity(host_.machine, ancestors_, state_dir_), settings);
-  return amounts_of(now.resources) != amounts_of(known.resources) || now.cpus != known.cpus;
+  return amounts_of(now.resources) != amounts_of(known.resources) || now.cpus != known.cpus ||
+         now.kernel_reserve != known.kernel_reserve;
 }
 
 // The reported figure is a moving average, rounded up to a step of 0.5% of memory. It falls only

@@ -15,6 +15,7 @@ api::Basis breakdown_inputs(const Capacity& capacity, const Assignments& own) {
   if (const auto& rest = capacity.memory_outside_pools)
     basis.set_memory_outside_pools(rest->count());
   basis.set_kernel_memory(capacity.kernel_memory.count());
+  basis.set_kernel_reserve(capacity.kernel_reserve.count());
   basis.set_sandboxed(capacity.sandboxed);
   Assignments relevant = own;
   std::erase_if(relevant, [](const Assignment& one) {
@@ -29,6 +30,7 @@ Breakdown preview_breakdown(const api::Basis& basis, Assignments from_hub) {
   const Settings settings = build_settings(from_hub);
   Capacity capacity{.cpus = parse_cpu_set(basis.cpus()),
                     .kernel_memory = Amount{basis.kernel_memory()},
+                    .kernel_reserve = Amount{basis.kernel_reserve()},
                     .sandboxed = basis.sandboxed()};
   for (const auto& [name, count] : basis.capacity()) {
     capacity.resources[parse_resource_name(name)] = {Amount{count}};

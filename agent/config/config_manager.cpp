@@ -1,6 +1,7 @@
 #include "agent/config/config_manager.h"
 
 #include "agent/state/state_file.h"
+#include "lib/files/files.h"
 #include "lib/log/log.h"
 
 namespace allot::agent {
@@ -12,13 +13,21 @@ void drop_stale_outer_values(ConfigSources& sources) {
   if (!sources.outer.empty() && sources.outer[0].source != source) sources.outer.clear();
 }
 
+std::string settings_path(const api::AgentPaths& paths) {
+  return paths.state_dir + "/settings.json";
+}
+
 }  // namespace
+
+bool has_last_good_settings(const api::AgentPaths& paths) {
+  return path_exists(settings_path(paths));
+}
 
 ConfigManager::ConfigManager(EventLoop& loop, const Arguments& arguments, BackgroundThread& disk,
                              MachineChecks machine, Action on_change)
     : loop_(loop),
       arguments_(arguments),
-      path_(api::read_agent_paths(arguments).state_dir + "/settings.json"),
+      path_(settings_path(api::read_agent_paths(arguments))),
       machine_(std::move(machine)),
       disk_(disk),
       on_change_(std::move(on_change)),
@@ -26,18 +35,57 @@ ConfigManager::ConfigManager(EventLoop& loop, const Arguments& arguments, Backgr
         tick();
         on_change_();
       }) {
-  const Assignments local = read_files_and_flags(arguments, DefaultFiles::kRead);
   api::StoredSettings stored;
   load_state(path_, stored);
-  sources_ = ConfigSources::from_stored(stored);
-  has_new_local_config_ = !have_same_values(std::exchange(sources_.local, local), local);
+  if (stored.format_version() > 0) last_good_ = ConfigSources::from_stored(stored);
+  const Outcome error =
+      outcome_of([&] { take_first(read_files_and_flags(arguments, DefaultFiles::kRead)); });
+  if (error) fall_back(*error);
+}
+
+void ConfigManager::take_first(Assignments local) {
+  sources_ = last_good_.value_or(ConfigSources{});
+  const Assignments before = std::exchange(sources_.local, std::move(local));
   drop_stale_outer_values(sources_);
   sources_.drop_expired(loop_.clock().wall_time());
-  if (has_new_local_config_) check_fit({.local = local}, {});
+  if (!have_same_values(before, sources_.local)) check_fit({.local = sources_.local}, {});
   settings_ = sources_.build();
 }
 
-void ConfigManager::start() { commit(sources_); }
+// The stored settings end with the flags of that time. Flags that differ now are added after them.
+void ConfigManager::fall_back(const Error& refusal) {
+  if (!last_good_ || reload_problem_) throw Error{refusal};
+  Assignments local = last_good_->local;
+  const Assignments flags = read_flags(arguments_);
+  const auto ending = local.end() - std::min(std::ssize(local), std::ssize(flags));
+  if (!have_same_values({ending, local.end()}, flags))
+    local.insert(local.end(), flags.begin(), flags.end());
+  take_first(std::move(local));
+  refuse(refusal);
+}
+
+void ConfigManager::check_first_settings(const std::function<void(const Settings&)>& validate) {
+  const auto check = [&] {
+    if (!have_same_values(sources_.local, last_good_.value_or(ConfigSources{}).local))
+      validate(settings_);
+  };
+  if (const Outcome error = outcome_of(check)) {
+    fall_back(*error);
+    check();
+  }
+}
+
+void ConfigManager::refuse(const Error& refusal) {
+  reload_problem_ = refusal.what();
+  log(Severity::kError, fmt::format("keeping the last good settings: {}", refusal.what()),
+      {{"ALLOT_EVENT", "SettingsRefused"}});
+  on_change_();
+}
+
+void ConfigManager::start() {
+  last_good_.reset();
+  commit(sources_);
+}
 
 // Throws if `next` asks for more than the machine has. An excess that `current` has too is allowed:
 // it means that capacity has fallen, and that must not block unrelated changes.
@@ -102,10 +150,7 @@ void ConfigManager::reload(const std::function<void(const Settings&)>& validate)
     commit(std::move(next));
     log(Severity::kInfo, "reloaded the settings", {{"ALLOT_EVENT", "Reloaded"}});
   } catch (const Error& error) {
-    reload_problem_ = error.what();
-    log(Severity::kError, fmt::format("keeping the last good settings: {}", error.what()),
-        {{"ALLOT_EVENT", "SettingsRefused"}});
-    on_change_();
+    refuse(error);
   }
 }
 

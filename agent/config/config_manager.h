@@ -12,20 +12,26 @@ struct MachineChecks {
   std::function<void(const Settings&)> check_slice;  // throws if kubelet owns the slice
 };
 
+// Whether an agent has run with this state directory, and left its settings there.
+bool has_last_good_settings(const api::AgentPaths& paths);
+
 // Holds the settings in force and stores their sources in settings.json. It accepts a change only
 // if the change is well formed and fits the machine, which means that it reserves or allocates no
 // more than the capacity.
 class ConfigManager {
  public:
-  // Throws if the files and flags do not fit the machine, unless the agent last ran with the same
-  // ones: the agent must still start on a machine that has lost memory. `on_change` runs after each
-  // change of the settings or of `reload_problem` or `source_problem`.
+  // Files that are malformed or do not fit the machine are refused, and the agent starts with the
+  // last good ones, as after a reload. It throws if there are none, or if the flags are at fault.
+  // Files that the agent last ran with need not fit: it must still start on a machine that has lost
+  // memory. `on_change` runs after each change of the settings or of `reload_problem` or
+  // `source_problem`.
   ConfigManager(EventLoop& loop, const Arguments& arguments, BackgroundThread& disk,
                 MachineChecks machine, Action on_change);
 
   const Settings& settings() const { return settings_; }
-  // Whether the files and flags differ from those that the agent last ran with.
-  bool has_new_local_config() const { return has_new_local_config_; }
+  // Gives the settings to `validate` if the files or flags differ from those that the agent last
+  // ran with. If it throws, they are refused as in the constructor.
+  void check_first_settings(const std::function<void(const Settings&)>& validate);
   bool is_eviction_due() const {
     return sources_.evict_at && *sources_.evict_at <= loop_.clock().wall_time();
   }
@@ -60,6 +66,9 @@ class ConfigManager {
   }
 
  private:
+  void take_first(Assignments local);
+  void fall_back(const Error& refusal);
+  void refuse(const Error& refusal);
   void check_fit(const ConfigSources& next, const ConfigSources& current);
   void cancel_eviction_if_lowered(ConfigSources& next);
   void commit(ConfigSources next, Done saved = nullptr);
@@ -78,7 +87,7 @@ class ConfigManager {
 
   ConfigSources sources_;
   Settings settings_;
-  bool has_new_local_config_ = true;
+  std::optional<ConfigSources> last_good_;  // what the agent last ran with; only until `start`
   std::optional<std::string> reload_problem_;
   std::uint64_t saves_ = 0;
   // Callbacks that wait for the disk, by the number of their save.

@@ -31,6 +31,8 @@ void find_drop_ins(const std::string& folder, int depth, std::vector<std::string
   }
 }
 
+}  // namespace
+
 Assignments read_flags(const Arguments& arguments) {
   Assignments assignments;
   for (const auto& [flag, value] : arguments.flags()) {
@@ -46,8 +48,6 @@ Assignments read_flags(const Arguments& arguments) {
   }
   return assignments;
 }
-
-}  // namespace
 
 std::vector<Flag> settings_flags() {
   std::vector<Flag> flags{

@@ -8,6 +8,9 @@ namespace allot::agent {
 // A flag for every setting, and the flags that name the config files and the agent's directories.
 std::vector<Flag> settings_flags();
 
+// The settings that the flags give, in the order typed.
+Assignments read_flags(const Arguments& arguments);
+
 enum class DefaultFiles { kRead, kSkip };
 // Reads the config file, then its drop-ins, then the flags in the order typed. If --config or
 // --config-dir is given, neither default location is read.

@@ -104,11 +104,7 @@ constexpr auto kKeys = std::to_array<Key>({
      [](In in, Settings& out) { out.eviction.stop_grace = api::parse_stop_grace(text(in)); }},
     {"evictionPressureTransitionPeriod", "eviction-pressure-transition-period", ValueSyntax::kScalar,
      "5m", "how long a pressure condition outlasts its cause",
-     [](In in, Settings& out) {
-       // kubeadm writes 0s for "the default".
-       const Duration period = parse_duration(text(in));
-       out.eviction.transition = period == Duration{} ? EvictionSettings{}.transition : period;
-     }},
+     [](In in, Settings& out) { out.eviction.transition = parse_duration(text(in)); }},
     {"evictionStallThreshold", "eviction-stall-threshold", ValueSyntax::kScalar, "40%",
      "the share of time stalled on memory that counts as thrashing; 0% is off",
      [](In in, Settings& out) { out.eviction.stall_percent = parse_percentage(text(in)); }},

@@ -47,6 +47,12 @@ constexpr std::string_view kKubeletKeys =
     "topologyManagerPolicyOptions topologyManagerScope tracing userNamespaces volumePluginDir "
     "volumeStatsAggPeriod ";
 
+// kubelet takes 0s for its default, and kubeadm writes that.
+void replace_zero_transition(Assignment& period) {
+  if (at_place(period.source, [&] { return parse_duration(*period.text); }) == Duration{})
+    period.text = format_duration(EvictionSettings{}.transition);
+}
+
 class DocumentReader {
  public:
   DocumentReader(const std::string& file, Assignments& out) : file_(file), out_(out) {}
@@ -89,6 +95,8 @@ class DocumentReader {
       if (!is_allot_key) continue;
       if (entry.type == Type::kNull) erase_earlier_values(entry);
       read_value(find_key(entry.key), entry);
+      if (entry.key == "evictionPressureTransitionPeriod" && entry.type == Type::kScalar)
+        replace_zero_transition(out_.back());
     }
   }
 

@@ -17,7 +17,7 @@ SliceLimits BootLimits::load() const {
     const std::string text = read_file(fmt::format("{}/{}", folder_, name));
     if (!text.starts_with(header_)) continue;
     Limits& limits = saved[systemd::slice_cgroup(name)];
-    for (const auto& [key, value] : systemd::parse_unit_file(text)) {
+    for (const auto& [key, value] : systemd::parse_unit_file(text, "Slice")) {
       const auto property = systemd::find_property(key);
       const auto limit = property ? systemd::parse_limit(*property, value, {}) : std::nullopt;
       if (limit) limits[*property] = *limit;

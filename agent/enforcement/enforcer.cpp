@@ -45,9 +45,13 @@ bool kernel_holds(const UnitState& unit, Property property, const Limit& target)
   return target == unset(property) || property == Property::kMemorySwapMax;
 }
 
-// These two change as workloads come and go. The others change only with the settings.
-bool follows_workloads(Property property) {
-  return property == Property::kMemoryHigh || property == Property::kMemoryLow;
+// The protections change as workloads and the system's services come and go.
+bool follows_usage(Property property) {
+  return property == Property::kMemoryMin || property == Property::kMemoryLow;
+}
+
+bool all_follow_usage(const Limits& limits) {
+  return std::ranges::all_of(limits, follows_usage, &Limits::value_type::first);
 }
 
 // systemd marks a unit NeedDaemonReload if it gets a new drop-in that sorts before an older one.
@@ -63,11 +67,9 @@ bool needs_daemon_reload(const Limits& runtime, const Limits& changes) {
 }
 
 Amount unreclaimable(const cgroups::Machine& machine, const std::string& cgroup) {
-  Amount total = machine.cgroup(cgroup).memory_use().value_or(cgroups::MemoryUse{}).usage;
-  for (const Workload& workload : WorkloadLister{machine, cgroup}.scan(Detail::kUsage)) {
-    total += workload.memory_pinned.value_or(Amount{});
-  }
-  return total;
+  const auto use = machine.cgroup(cgroup).memory_use().value_or(cgroups::MemoryUse{});
+  const auto pinned = WorkloadLister{machine, cgroup}.scan(Detail::kUsage).pinned_cache;
+  return use.usage + use.hugetlb + pinned.value_or(Amount{});
 }
 
 std::string describe(const Limits& limits) {
@@ -102,7 +104,10 @@ Enforcer::Enforcer(EventLoop& loop, const Host& host, systemd::ServiceManager& s
           return;
         next_pass_.fire_within(kAfterCgroupWrite);
       }) {
-  systemd.on_reloaded = [this] { next_pass_.fire_within(kBetweenSteps); };
+  systemd.on_reloaded = [this] {
+    checkpoint_.note_reload();
+    next_pass_.fire_within(kBetweenSteps);
+  };
   // After a reboot the checkpoint is empty, but the limits that the generator brought back are
   // allot's, and must not be taken for the administrator's.
   for (const auto& [cgroup, limits] : can_enforce_ ? boot_limits_.load() : SliceLimits{}) {
@@ -130,7 +135,8 @@ std::optional<ConditionReason> Enforcer::check_systemd_version() {
   return {{reasons::kApplying, "waiting for systemd to answer"}};
 }
 
-bool Enforcer::inspect_units(const Settings& settings, const Breakdown& breakdown) {
+bool Enforcer::inspect_units(const Settings& settings, const Breakdown& breakdown,
+                             Amount hugepage_pools) {
   const std::string slice = systemd::slice_cgroup(settings.workload_slice.value);
   bool lowers_slice = false;
   checkpoint_.inspect(kSystemCgroup);
@@ -138,12 +144,28 @@ bool Enforcer::inspect_units(const Settings& settings, const Breakdown& breakdow
   for (const auto& [cgroup, goal] : goal_limits(settings, breakdown, {})) {
     UnitState& unit = cgroup == slice || cgroup == kSystemCgroup ? checkpoint_.units()[cgroup]
                                                                  : checkpoint_.inspect(cgroup);
-    if (!is_above_goal(unit, goal, cgroup == slice, breakdown)) continue;
+    if (!is_above_goal(unit, goal, cgroup == slice, breakdown, hugepage_pools)) continue;
     // A new cgroup has no memory files yet, and nothing is charged to it.
     unit.memory = machine_.cgroup(cgroup).memory_use().value_or(cgroups::MemoryUse{});
     lowers_slice |= cgroup == slice;
   }
   return lowers_slice;
+}
+
+bool Enforcer::confirm_unit_files() {
+  for (auto& [cgroup, unit] : checkpoint_.units()) {
+    if (!unit.has_unconfirmed_files) continue;
+    const auto answer = std::make_shared<std::optional<systemd::LoadedFiles>>();
+    const Done confirm = track([this, path = cgroup, answer](const Outcome& /*error*/) {
+      checkpoint_.confirm_files(path, *answer);
+    });
+    systemd_.get_loaded_files(unit_name_of(cgroup), [answer, confirm](const auto& loaded) {
+      *answer = loaded;
+      confirm(std::nullopt);
+    });
+    unit.has_unconfirmed_files = false;
+  }
+  return is_busy();
 }
 
 std::optional<ConditionReason> Enforcer::apply(const EnforcementPlan& plan) {
@@ -233,8 +255,7 @@ std::optional<ConditionReason> Enforcer::apply_unit(const std::string& cgroup,
     if (start && !error) systemd_.start(name, track());
     if (reloads && !error) systemd_.reload([](const Outcome& /*error*/) {});
   });
-  if (std::ranges::all_of(missing, follows_workloads, &Limits::value_type::first))
-    return std::nullopt;
+  if (all_follow_usage(missing)) return std::nullopt;
   return {{reasons::kApplying, fmt::format("setting {} on {}", describe(missing), name)}};
 }
 
@@ -250,8 +271,7 @@ void Enforcer::set_properties(const std::string& cgroup, const Limits& changes, 
   // A tripwire is lifted even if that save fails, as it does when the run directory is full.
   const Limits lift{{Property::kMemoryHigh, unit.administrator_limit(Property::kMemoryHigh)}};
   changes == lift ? run_guarded([this] { checkpoint_.save(); }) : checkpoint_.save();
-  const bool is_routine = changes.size() == changes.count(Property::kMemoryLow);
-  log_change(is_routine ? Severity::kDebug : Severity::kInfo, "LimitsSet", cgroup,
+  log_change(all_follow_usage(changes) ? Severity::kDebug : Severity::kInfo, "LimitsSet", cgroup,
              fmt::format("setting {} on {}", describe(changes), unit_name_of(cgroup)));
   const auto confirm = [this, cgroup, changes, then](const Outcome& error) {
     for (const auto& [property, limit] : error ? Limits{} : changes) {
@@ -267,7 +287,7 @@ void Enforcer::set_properties(const std::string& cgroup, const Limits& changes, 
 
 // Gives a unit the values that it had before allot set any.
 void Enforcer::restore(const std::string& cgroup) {
-  UnitState& unit = checkpoint_.inspect(cgroup);
+  UnitState& unit = checkpoint_.inspect(cgroup, Files::kOnDisk);  // It ends in a daemon-reload.
   PropertyRecord& max = unit.records[Property::kMemoryMax];
   const Amount earlier_max = prior_limit(Property::kMemoryMax, max).amount;
   if (max.managed && !earlier_max.is_unlimited() && earlier_max < unreclaimable(machine_, cgroup)) {
@@ -323,14 +343,15 @@ void Enforcer::save_boot_limits(const SliceLimits& targets) {
   for (const auto& [cgroup, limits] : targets) {
     for (const auto& [property, limit] : limits) {
       // Early in a boot no agent watches a tripwire, and a cap on system.slice could stop the boot.
-      const bool caps_system =
-          cgroup.starts_with(kSystemCgroup) && property != Property::kMemoryMin;
-      if (cgroup.ends_with(".slice") && !follows_workloads(property) && !caps_system &&
+      if (cgroup.ends_with(".slice") && !cgroup.starts_with(kSystemCgroup) &&
+          property != Property::kMemoryHigh && !follows_usage(property) &&
           limit != unset(property)) {
         lasting[cgroup][property] = limit;
       }
     }
   }
+  if (targets.contains(kSystemCgroup))
+    lasting[kSystemCgroup][Property::kMemoryMin] = {kAgentMemoryMin};
   if (std::exchange(saved_for_boot_, lasting) == lasting) return;
   const auto on_saved = [this](const Outcome& error) {
     const auto before = std::exchange(save_error_, std::nullopt);

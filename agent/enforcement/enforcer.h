@@ -28,7 +28,10 @@ class Enforcer {
 
   // Reads the units that a plan for these settings needs, except the workload slice, which
   // CapacityProvider has just read. Returns whether that slice's limits are being lowered.
-  bool inspect_units(const Settings& settings, const Breakdown& breakdown);
+  bool inspect_units(const Settings& settings, const Breakdown& breakdown, Amount hugepage_pools);
+  // Asks systemd about each inspected unit whose files have changed. Returns whether it did; the
+  // plan must then wait for the next pass.
+  bool confirm_unit_files();
   // Starts the changes that the plan needs, and the workload slice if it is not running. Returns
   // why the plan is not in force yet. A planned MemoryMax is set even if the administrator's is
   // lower: a limit below usage would kill, so the plan comes down to theirs in steps.

@@ -22,6 +22,7 @@ bool NodeState::is_shrinking_memory() const {
 
 NodeOffer NodeState::offer(const Settings& settings) const {
   NodeOffer offer{breakdown.allocatable(), settings.workload_slice.value};
+  offer.charges_hugepages = !capacity.charged_hugepages.is_zero();
   if (not_ready) offer.not_ready = not_ready->message;
   if (governs) return offer;
   offer.only_reports = unmet_prerequisite ? unmet_prerequisite->message

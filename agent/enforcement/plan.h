@@ -3,6 +3,7 @@
 #include "agent/enforcement/property_checkpoint.h"
 #include "agent/enforcement/shrink.h"
 #include "agent/enforcement/slice_limits.h"
+#include "agent/enforcement/system_protection.h"
 #include "resources/conditions.h"
 
 // Decides which limits to set now. Nothing here reads or changes the machine.
@@ -16,6 +17,11 @@ struct WorkloadDemand {
   Amount pinned_cache{};  // page cache that their MemoryMin keeps from being reclaimed
   bool must_fit = false;  // the deadline of `allot set --evict-after` has passed
   bool wants_tripwire = true;
+  // Where the kernel counts hugepages against memory limits: the pools' size, and how much of them
+  // the workloads use. The limits are raised by these, since allocatable memory has neither.
+  Amount hugepage_pools{};
+  Amount hugepages_used{};
+  std::optional<SystemMemory> system{};
 };
 
 struct EnforcementPlan {
@@ -27,8 +33,8 @@ struct EnforcementPlan {
   Amount tasks_max = Amount::unlimited();  // of the workload slice
   bool has_tripwire = false;               // the slice gets a MemoryHigh, unless it is lifted
   bool more_steps = false;                 // the next pass can lower a limit further
-  // Set if TasksMax, or a reserved cgroup's MemoryMax, is still above its goal.
-  std::optional<ConditionReason> shrinking{};
+  // Set if a limit is still above its goal, or the tripwire is lifted.
+  std::optional<ConditionReason> problem{};
 
   // The workloads' memory usage above which one is evicted. It is allocatable, except in a shrink.
   std::optional<Amount> eviction_limit() const {
@@ -38,7 +44,7 @@ struct EnforcementPlan {
 
 // Whether a unit's limits are still above its `goal`, so that the plan will depend on its usage.
 bool is_above_goal(const UnitState& unit, const Limits& goal, bool is_workload_slice,
-                   const Breakdown& breakdown);
+                   const Breakdown& breakdown, Amount hugepage_pools);
 
 // Returns the limits to set now: those of `goal_limits`, except that the memory limits and the
 // workload slice's TasksMax are lowered only as far as is safe for the running work.

@@ -22,6 +22,30 @@ std::optional<Limit> value_in(const Limits& limits, Property property) {
   return found == limits.end() ? std::nullopt : std::optional{found->second};
 }
 
+// Takes out of `files` the edits that systemd may not have loaded yet. An edit is known to be
+// loaded if the kernel holds its value, as after `systemctl set-property`. Otherwise the kernel
+// shows what is loaded, unless a runtime value hides it; then the value that was known before
+// stands.
+systemd::UnitFiles loaded_part(systemd::UnitFiles files, const UnitState& unit) {
+  for (const auto& [property, record] : unit.records) {
+    const auto held = value_in(unit.kernel, property);
+    const auto is_held = [&, &name = property](const Limit& limit) {
+      return equivalent(name, held.value_or(unset(name)), as_in_kernel(name, limit)) ||
+             (!held && limit == unset(name));
+    };
+    if (is_held(value_or_unset(files.configured, property))) continue;
+    const bool is_hidden = record.managed || files.runtime.contains(property);
+    const auto loaded = is_hidden                  ? record.configured
+                        : is_held(unset(property)) ? std::nullopt
+                                                   : held;
+    files.configured.erase(property);
+    if (!loaded) continue;
+    files.configured[property] = *loaded;
+    files.sources.emplace(property, "a file that has changed since the last daemon-reload");
+  }
+  return files;
+}
+
 PropertyRecord from_entry(Property property, const api::StoredCheckpoint::Entry& entry) {
   const auto limit = [&](bool present, const std::string& text) {
     return present ? systemd::parse_limit(property, text, {}) : std::nullopt;
@@ -73,10 +97,12 @@ PropertyCheckpoint::PropertyCheckpoint(cgroups::Machine machine, const std::stri
     units_[cgroup].eviction_limit = Amount{limit};
 }
 
-UnitState& PropertyCheckpoint::inspect(const std::string& cgroup) {
-  UnitState& unit = units_[cgroup];
-  // The cgroup is read before the unit files. systemd writes a drop-in before it applies it, so in
-  // this order a new value is never seen without its file and mistaken for a direct write.
+systemd::Totals PropertyCheckpoint::totals() const {
+  const auto tasks = machine_.tasks_max();
+  return {machine_.memory().total, tasks ? tasks->value : Amount::unlimited()};
+}
+
+void PropertyCheckpoint::read_kernel_values(const std::string& cgroup, UnitState& unit) const {
   const cgroups::Cgroup folder = machine_.cgroup(cgroup);
   unit.exists = folder.exists();
   unit.kernel.clear();
@@ -84,10 +110,47 @@ UnitState& PropertyCheckpoint::inspect(const std::string& cgroup) {
     const auto limit = unit.exists ? read_kernel(folder, known.property) : std::nullopt;
     if (limit) unit.kernel[known.property] = *limit;
   }
-  unit.files = systemd::read_unit_files(machine_.path(""), std::string(name_of(cgroup)), [&] {
-    const auto tasks = machine_.tasks_max();
-    return systemd::Totals{machine_.memory().total, tasks ? tasks->value : Amount::unlimited()};
-  });
+}
+
+void PropertyCheckpoint::confirm_files(const std::string& cgroup,
+                                       const std::optional<systemd::LoadedFiles>& answer) {
+  UnitState& unit = units_[cgroup];
+  const std::string name{name_of(cgroup)};
+  const auto read_totals = [this] { return totals(); };
+  read_kernel_values(cgroup, unit);
+  systemd::UnitFiles files = systemd::read_unit_files(machine_.path(""), name, read_totals);
+  unit.on_disk = files.configured;
+  if (answer && answer->has_changed) {
+    files = loaded_part(std::move(files), unit);
+  } else if (answer) {
+    std::vector<std::string> paths;
+    for (const std::string& path : answer->paths) paths.push_back(machine_.path(path));
+    files = systemd::read_unit_files(machine_.path(""), name, paths, read_totals);
+  }
+  unit.loaded = std::move(files);
+}
+
+void PropertyCheckpoint::note_reload() {
+  for (auto& [cgroup, unit] : units_) {
+    unit.has_unconfirmed_files |= unit.loaded && unit.loaded->configured != unit.on_disk;
+  }
+}
+
+UnitState& PropertyCheckpoint::inspect(const std::string& cgroup, Files which) {
+  UnitState& unit = units_[cgroup];
+  // The cgroup is read before the unit files. systemd writes a drop-in before it applies it, so in
+  // this order a new value is never seen without its file and mistaken for a direct write.
+  read_kernel_values(cgroup, unit);
+  unit.files = systemd::read_unit_files(machine_.path(""), std::string(name_of(cgroup)),
+                                        [this] { return totals(); });
+  const bool is_unchanged = unit.files.configured == unit.on_disk;
+  unit.has_unconfirmed_files |= !is_unchanged;
+  if (which == Files::kLoaded && unit.loaded && is_unchanged) {
+    unit.files.configured = unit.loaded->configured;
+    unit.files.sources = unit.loaded->sources;
+  } else if (which == Files::kLoaded && !is_unchanged && unit.is_managed()) {
+    unit.files = loaded_part(std::move(unit.files), unit);
+  }
   for (const systemd::PropertyInfo& known : systemd::all_properties()) {
     const Property property = known.property;
     update_record(

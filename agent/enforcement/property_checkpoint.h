@@ -3,6 +3,7 @@
 #include "agent/enforcement/property_record.h"
 #include "cgroups/machine.h"
 #include "resources/breakdown.h"
+#include "systemd/service_manager.h"
 #include "systemd/unit_files.h"
 
 namespace allot::agent {
@@ -14,8 +15,12 @@ struct UnitState {
   // The members from here on are read from the machine, and are not stored in the checkpoint.
   bool exists = false;
   Limits kernel;
-  systemd::UnitFiles files;
-  cgroups::MemoryUse memory;  // up to date only while its limits are being lowered
+  systemd::UnitFiles files;  // its `configured` is what systemd has loaded, as far as that is known
+  // What the unit's files on disk said when systemd was last asked, and what it had loaded of that.
+  Limits on_disk;
+  std::optional<systemd::UnitFiles> loaded;
+  bool has_unconfirmed_files = false;  // systemd must be asked again
+  cgroups::MemoryUse memory;           // up to date only while its limits are being lowered
 
   // Whether allot has set any property of the unit.
   bool is_managed() const;
@@ -26,6 +31,9 @@ struct UnitState {
 // By the unit's cgroup.
 using Units = std::map<std::string, UnitState>;
 
+// A unit's files as systemd has loaded them, or as it will after the next daemon-reload.
+enum class Files { kLoaded, kOnDisk };
+
 // Records which unit properties allot has set and which the administrator has. It is stored as
 // ledger.json in the run directory, so it survives a restart of allotd and ends at a reboot, just
 // as runtime properties do.
@@ -34,8 +42,13 @@ class PropertyCheckpoint {
   PropertyCheckpoint(cgroups::Machine machine, const std::string& run_dir);
 
   // Reads the unit's files and cgroup again, and updates its records.
-  UnitState& inspect(const std::string& cgroup);
+  UnitState& inspect(const std::string& cgroup, Files which = Files::kLoaded);
   Units& units() { return units_; }
+  // Takes systemd's answer on which of the unit's files it has loaded. Without one, the files on
+  // disk are believed.
+  void confirm_files(const std::string& cgroup, const std::optional<systemd::LoadedFiles>& answer);
+  // After a daemon-reload, systemd has loaded whatever was on disk.
+  void note_reload();
 
   // Inspects a slice and its parents, and adds the administrator's limits on them to `capacity`.
   void add_caps(const std::string& cgroup, Capacity& capacity);
@@ -44,6 +57,9 @@ class PropertyCheckpoint {
   void save();
 
  private:
+  systemd::Totals totals() const;
+  void read_kernel_values(const std::string& cgroup, UnitState& unit) const;
+
   cgroups::Machine machine_;
   std::string path_;
   Units units_;

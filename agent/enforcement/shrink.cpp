@@ -21,11 +21,13 @@ MemoryLimits next_memory_limits(const MemoryLimits& goal, std::optional<Amount> 
   const Amount before = std::min(eviction_limit.value_or(highest), highest);
 
   Amount needed = std::max(demand.requests, with_margin(peak));
+  // Work that has stayed within the goal needs no margin above it.
+  if (std::max(demand.peak, demand.now.working()) <= goal.eviction_limit) needed = demand.requests;
   // An allocatable of zero only closes admission. Lowering the limits for it would starve the
   // running work of page cache.
   if (goal.eviction_limit <= kLeastMemory && !demand.peak.is_zero()) needed = before;
   // Once --evict-after has made the usage fit, earlier peaks and requests no longer count.
-  if (demand.must_fit && demand.now.usage - demand.now.dirty <= goal.eviction_limit) needed = {};
+  if (demand.must_fit && demand.now.working() <= goal.eviction_limit) needed = {};
 
   // Each limit has a floor, and comes down to it by no more than one step of reclaim.
   const Amount after_step = demand.now.charged - kReclaimStep;

@@ -39,6 +39,7 @@ struct MemoryDemand {
 //   3      388       330, what work needs    430         no
 //
 // The limits stay there until the peak is ten minutes old, the work ends or --evict-after is due.
+// Had the peak been 100 or less, they would have gone all the way.
 MemoryLimits next_memory_limits(const MemoryLimits& goal, std::optional<Amount> eviction_limit,
                                 Amount max, const MemoryDemand& demand);
 

@@ -30,8 +30,9 @@ class GoalBuilder {
     add_reserved_limits("system-reserved", settings_.system_reserved_cgroup.value, kSystemReserved);
     add_reserved_limits("kube-reserved", kube_cgroup, kReserved);
     const Share& memory = share(kMemory);
-    limits_[kSystemCgroup][Property::kMemoryMin] = {
-        std::max(memory.deducted(kSystemReserved) + memory.deducted(kReserved), kAgentMemoryMin)};
+    const Amount reserved = memory.deducted(kSystemReserved) + memory.deducted(kReserved);
+    limits_[kSystemCgroup][Property::kMemoryMin] = {kAgentMemoryMin};
+    if (reserved > kAgentMemoryMin) limits_[kSystemCgroup][Property::kMemoryLow] = {reserved};
     return std::move(limits_);
   }
 

@@ -18,7 +18,8 @@ inline constexpr Amount kAgentMemoryMin = 32_MiB;
 using SliceLimits = std::map<std::string, Limits>;
 
 // The unit properties that enforce a breakdown. They are the goal: while the workloads use more,
-// plan_enforcement lowers the limits towards it in steps. `system_weight` is system.slice's CPU
+// plan_enforcement lowers the limits towards it in steps. It also fits system.slice's protection
+// to what the system uses. `system_weight` is system.slice's CPU
 // weight, which allot leaves alone and scales the other weights to.
 SliceLimits goal_limits(const Settings& settings, const Breakdown& breakdown, Amount system_weight);
 

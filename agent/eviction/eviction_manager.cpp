@@ -8,6 +8,8 @@ using namespace std::chrono_literals;
 
 // Grace periods and stalls advance with time alone, so they are sampled at least this often.
 constexpr Duration kWhileMet = 1s;
+// The same for victims that are dying, and for a slice that is at its tripwire.
+constexpr Duration kWhileUrgent = 100ms;
 // A new cgroup gets its controllers' files a moment after its folder.
 constexpr Duration kAfterNewSlice = 50ms;
 
@@ -41,8 +43,7 @@ void EvictionManager::configure(StatsTarget target, EvictionRules rules) {
 
 void EvictionManager::refresh(Scan scan) {
   sample_then(scan, [](bool /*scanned*/) {});
-  if (killer_.is_busy() ? policy_.is_hard_threshold_due() : policy_.needs_decision())
-    poll_.fire_in({});
+  if (policy_.needs_decision()) poll_.fire_in({});
 }
 
 // Reads a few counters, and takes a whole sample only if they or the time call for one.
@@ -50,25 +51,25 @@ void EvictionManager::poll() {
   poll_.fire_in(kWhileMet);  // in case reading the counters throws
   const bool is_timed = !policy_.thresholds_met().empty() ||
                         is_near_eviction_limit(policy_.rules(), policy_.sample()) ||
-                        pressures() != std::get<0>(announced_);
-  if (stats_.open_slice(false) || owes_scan_ || policy_.needs_decision() ||
+                        !policy_.victims().is_empty() || !last_error_.empty() ||
+                        pressures() != announced_.pressures;
+  const bool is_urgent = policy_.victims().has_any_dying() || policy_.tripwire().is_timing();
+  if (stats_.open_slice(false) || owes_scan_ || is_urgent || policy_.needs_decision() ||
       interval_.has_changed(counters_, stats_.read_counters()) ||
       (is_timed && loop_.now() - sampled_at_ >= kWhileMet)) {
     return sample_and_evict(Scan::kIfOutdated);
   }
   interval_.observe_no_change();
+  policy_.observe_no_change(loop_.now());
   schedule_poll();
 }
 
 // The only path that evicts.
 void EvictionManager::sample_and_evict(Scan scan) {
   sample_then(scan, [this](bool scanned) {
-    if (killer_.is_busy()) {
-      if (policy_.is_hard_threshold_due()) killer_.end_grace_period();
-    } else if (policy_.needs_decision()) {
-      if (!scanned && stats_.can_scan()) observe(policy_.sample(), true);
-      for (const EvictionDecision& decision : policy_.decide_all(loop_.now())) carry_out(decision);
-    }
+    if (!policy_.needs_decision()) return;
+    if (!scanned && stats_.can_scan()) observe(policy_.sample(), true);
+    for (const EvictionDecision& decision : policy_.decide_all(loop_.now())) carry_out(decision);
   });
 }
 
@@ -83,6 +84,7 @@ void EvictionManager::sample_then(Scan scan, const std::function<void(bool)>& th
                           interval_.is_nearing_limit(sample, policy_.sampled_memory_peak());
     const bool scans = stats_.can_scan() && (scan == Scan::kNow || (is_outdated && may_scan));
     owes_scan_ = is_outdated && !scans;
+    if (!is_outdated) policy_.observe_no_change(sampled_at_);
     observe(sample, scans);
     then(scans);
   });
@@ -93,8 +95,21 @@ void EvictionManager::sample_then(Scan scan, const std::function<void(bool)>& th
   last_error_ = error ? error->what() : "";
   schedule_poll();
 
-  Summary summary{pressures(), policy_.wants_tripwire(), {}};
-  for (const Workload& workload : policy_.workloads()) std::get<2>(summary).push_back(workload.id);
+  announce();
+}
+
+void EvictionManager::announce() {
+  const Sample& sample = policy_.sample();
+  const SystemMemory system = sample.system.value_or(SystemMemory{});
+  Summary summary{
+      pressures(),
+      policy_.pressures_for_admission(loop_.now()),
+      problem().value_or(ConditionReason{}).message,
+      policy_.tripwire().is_wanted(),
+      system.outside <= policy_.rules().reserved_memory,
+      sample.is_system_overprotected ? system.system_slice.rounded_up_to(16_MiB) : Amount{},
+      sample.slice.value_or(cgroups::MemoryUse{}).hugetlb};
+  for (const Workload& workload : policy_.workloads()) summary.workloads.push_back(workload.id);
   if (std::exchange(announced_, summary) != summary) on_change_();
 }
 
@@ -108,29 +123,45 @@ void EvictionManager::observe(Sample sample, bool with_scan) {
   policy_.observe(sample, std::move(workloads), loop_.now());
   interval_.observe(policy_.rules(), sample, policy_.resolution(kMemory), loop_.now());
   shortages_.end_all_but(policy_.thresholds_met());
+  // A victim's memory has no owner for a moment as it dies, nor has an unreadable workload's.
+  if (with_scan && !policy_.victims().has_any_dying() && !stats_.read_error())
+    shortages_.follow_unowned(policy_.unowned_memory());
 }
 
 void EvictionManager::carry_out(const EvictionDecision& decision) {
-  if (!decision.victim) return shortages_.report(decision, policy_.unowned_memory());
+  if (!decision.victim)
+    return shortages_.report(decision, stats_.read_error() ? Amount{} : policy_.unowned_memory());
+  const Workload& victim = *decision.victim->workload;
+  if (decision.ends_grace) {
+    killer_.end_grace_period(victim.id);
+    return log(Severity::kWarning, fmt::format("cutting short the grace period of {}: {}",
+                                               victim.name, decision.met.summary));
+  }
   const bool dry_run = policy_.rules().settings.dry_run;
-  if (!dry_run)
-    killer_.kill(*decision.victim->workload, decision.grace, [this] { after_eviction(); });
-  events_.add(
-      make_event(decision, dry_run ? api::kWouldEvict : api::kEvicted, loop_.clock().wall_time()));
+  api::Event event =
+      make_event(decision, dry_run ? api::kWouldEvict : api::kEvicted, loop_.clock());
+  if (decision.met.resource == kMemory && !shortages_.unowned().is_zero()) {
+    *event.mutable_message() +=
+        "; " + describe_unowned(shortages_.unowned(), shortages_.unowned_holder());
+  }
+  const auto on_gone = [this] {
+    stats_.invalidate_disk();
+    sample_and_evict(Scan::kNow);
+  };
+  if (dry_run) {
+    events_.add(event);
+  } else {
+    events_.add_eviction(event, victim, [&] { killer_.kill(victim, decision.grace, on_gone); });
+  }
   on_change_();
 }
 
-void EvictionManager::after_eviction() {
-  stats_.invalidate_disk();
-  sample_and_evict(Scan::kNow);
-  if (killer_.is_busy()) return;
-  if (const auto decision = policy_.check_memory_was_freed()) carry_out(*decision);
-}
-
 void EvictionManager::schedule_poll() {
-  const bool has_tripwire = policy_.rules().has_tripwire && policy_.wants_tripwire();
+  const bool has_tripwire = policy_.rules().has_tripwire && policy_.tripwire().is_wanted();
   Duration wait = interval_.until_next_poll(!policy_.workloads().empty(), has_tripwire);
   if (!policy_.thresholds_met().empty() || !last_error_.empty()) wait = std::min(wait, kWhileMet);
+  if (policy_.victims().has_any_dying() || (policy_.tripwire().is_timing() && last_error_.empty()))
+    wait = std::min(wait, kWhileUrgent);
   if (owes_scan_) wait = std::min(wait, std::max<Duration>(stats_.until_next_scan(), 10ms));
   poll_.fire_in(wait);
 }
@@ -141,6 +172,28 @@ std::map<ConditionType, std::string> EvictionManager::pressures() const {
     messages[condition] = shortages_.explain(condition, policy_);
   }
   return messages;
+}
+
+Availability EvictionManager::for_admission() const {
+  return {.pressures = policy_.pressures_for_admission(loop_.now()),
+          .unowned_memory = shortages_.unowned(),
+          .unowned_holder = shortages_.unowned_holder()};
+}
+
+std::optional<ConditionReason> EvictionManager::problem() const {
+  if (!last_error_.empty())
+    return {{reasons::kReadingFailed, "nothing is evicted, because " + last_error_}};
+  if (stats_.target().scans && !stats_.can_scan())
+    return {{reasons::kReadingFailed, "nothing is evicted, because the slice cannot be watched"}};
+  if (const auto error = stats_.read_error())
+    return {{reasons::kWorkloadUnreadable, "some work cannot be measured or evicted: " + *error}};
+  const auto survivor = policy_.victims().survivor(loop_.now());
+  if (!survivor || policy_.rules().settings.dry_run) return std::nullopt;
+  return {
+      {reasons::kVictimStuck,
+       fmt::format("{} has outlived SIGKILL, and what it holds is not freed; look for a process "
+                   "in state D, as on a frozen or unreachable filesystem",
+                   *survivor)}};
 }
 
 }  // namespace allot::agent

@@ -15,8 +15,8 @@ enum class Scan { kIfOutdated, kNow };
 // timer.
 class EvictionManager {
  public:
-  // `on_change` runs after an eviction, and when the workloads, the pressure conditions or the need
-  // for a tripwire have changed.
+  // `on_change` runs after an eviction, and when anything that a reconcile pass takes from the
+  // manager has changed.
   EvictionManager(EventLoop& loop, StatsProvider& stats, Killer& killer, EventLog& events,
                   Action on_change);
 
@@ -31,12 +31,24 @@ class EvictionManager {
   const EvictionPolicy& policy() const { return policy_; }
   // The pressure conditions that are true, each with its message.
   std::map<ConditionType, std::string> pressures() const;
+  // What admission must know: the pressures that close it, and the memory that no workload owns.
+  Availability for_admission() const;
+  // Why the manager cannot see or cannot act, if so.
+  std::optional<ConditionReason> problem() const;
 
  private:
-  // The pressure conditions, whether a tripwire is wanted, and the workloads' ids. `on_change` runs
-  // when any of them changes.
-  using Summary =
-      std::tuple<std::map<ConditionType, std::string>, bool, std::vector<std::uint64_t>>;
+  // What the rest of the agent acts on. `on_change` runs when any of it changes.
+  struct Summary {
+    std::map<ConditionType, std::string> pressures{};
+    Pressures closing_admission{};
+    std::string problem{};
+    bool wants_tripwire = false;
+    bool system_fits = true;
+    Amount overprotected_system{};  // its memory, roughly, if its MemoryMin must be lowered
+    Amount hugetlb{};
+    std::vector<std::uint64_t> workloads{};
+    bool operator==(const Summary& other) const = default;
+  };
 
   void poll();
   void sample_and_evict(Scan scan);
@@ -44,7 +56,7 @@ class EvictionManager {
   void sample_then(Scan scan, const std::function<void(bool)>& then);
   void observe(Sample sample, bool with_scan);
   void carry_out(const EvictionDecision& decision);
-  void after_eviction();
+  void announce();
   void schedule_poll();
 
   EventLoop& loop_;

@@ -1,10 +1,16 @@
 #include "agent/eviction/eviction_policy.h"
 
+#include "agent/workloads/workload_lister.h"
+
 namespace allot::agent {
 namespace {
 
-// The slice is never left stalled at the tripwire for longer than this, whatever the cause.
-constexpr Duration kLongestAtTripwire = std::chrono::seconds{5};
+using namespace std::chrono_literals;
+
+// A stall, or throttling at the tripwire, shows up to this long after the growth that caused it.
+constexpr Duration kStallLag = 5s;
+// A workload that stalls sooner than this after its start never had room, so no growth is to blame.
+constexpr Duration kSettledAfter = 10s;
 
 struct TrackedResource {
   const char* resource;
@@ -26,7 +32,22 @@ bool have_same_thresholds(const EvictionRules& left, const EvictionRules& right)
          std::ranges::equal(left.settings.soft, right.settings.soft, {}, text, text);
 }
 
+// Those above their request whose run of growth has reached `least`, and went on after `time`.
+std::vector<Candidate> grown_since(Instant time, Amount least, std::vector<Candidate> ranking) {
+  std::erase_if(ranking, [&](const Candidate& one) {
+    return !one.is_over_request() || one.growth.last_rise <= time || one.growth.amount < least;
+  });
+  return ranking;
+}
+
 }  // namespace
+
+std::map<std::string, GrowthTracker> EvictionPolicy::growth_trackers() {
+  std::map<std::string, GrowthTracker> trackers;
+  for (const auto& [resource, signal, least] : kTracked)
+    trackers.try_emplace(resource, resource, least.scaled(1, 16));
+  return trackers;
+}
 
 bool EvictionPolicy::set_rules(EvictionRules rules) {
   // If a threshold is moved past the present usage, earlier growth is not what made it be met.
@@ -53,15 +74,15 @@ Amount EvictionPolicy::resolution(const std::string& resource) const {
                   (resource == kMemory ? rules_.eviction_limit.value_or(whole) : whole).percent(1));
 }
 
-Amount EvictionPolicy::total_usage(const std::string& resource) const {
-  Amount sum;
-  for (const Workload& workload : workloads_) sum += amount_of(workload.usage, resource);
-  return sum;
+void EvictionPolicy::observe_no_change(Instant now) {
+  for (const char* resource : {kMemory, kPid}) growth_.at(resource).observe_no_change(now);
 }
 
 void EvictionPolicy::observe(const Sample& sample, std::optional<std::vector<Workload>> scan,
                              Instant now) {
   sample_ = sample;
+  now_ = now;
+  stalling_since_ = sample.stall ? stalling_since_.value_or(now) : std::optional<Instant>{};
   for (const auto& [resource, signal, least] : kTracked) {
     if (sample.machine.contains(signal)) capacity_[resource] = sample.machine.at(signal).capacity;
   }
@@ -72,13 +93,14 @@ void EvictionPolicy::observe(const Sample& sample, std::optional<std::vector<Wor
     for (auto& [resource, growth] : growth_) {
       grew[resource] = growth.observe(workloads_, resolution(resource), now);
     }
-    unowned_memory_ = sample.slice_memory() - total_usage(kMemory);
-    std::erase_if(evicted_,
-                  [&](auto id) { return std::ranges::count(workloads_, id, &Workload::id) == 0; });
+    unowned_memory_ = sample.slice_memory() - total_usage(workloads_, kMemory);
   }
+  victims_.observe(scan ? &workloads_ : nullptr, now);
   update_growth_causes(grew, now);
 
-  met_ = tracker_.update(rules_, sample, workloads_.size(), now);
+  update_tripwire(false, now);
+  met_ = tracker_.update(rules_, sample, workloads_.size(), now,
+                         tripwire_.throttled_since(now).has_value());
   const auto has_passed = [&](const std::string& key) {
     return std::ranges::count(met_, key, &ThresholdMet::key) == 0;
   };
@@ -88,7 +110,6 @@ void EvictionPolicy::observe(const Sample& sample, std::optional<std::vector<Wor
   for (const ThresholdMet& met : met_) {
     if (scan && !causes_[met.signal].is_workloads()) begun_outside_.insert(met.key());
   }
-  update_tripwire(false, now);
 }
 
 void EvictionPolicy::update_growth_causes(const Resources& grew, Instant now) {
@@ -99,8 +120,8 @@ void EvictionPolicy::update_growth_causes(const Resources& grew, Instant now) {
   update(kSlicePids, kPid, Amount{});
   const Resources inside{{kMemory, sample_.slice_memory() - unowned_memory_},
                          {kPid, sample_.slice_tasks.value_or(Amount{})},
-                         {kStorage, total_usage(kStorage)},
-                         {kInodes, total_usage(kInodes)}};
+                         {kStorage, total_usage(workloads_, kStorage)},
+                         {kInodes, total_usage(workloads_, kInodes)}};
   for (const auto& [resource, signal, least] : kTracked) {
     if (!sample_.machine.contains(signal)) continue;
     // Usage outside is an estimate that can dip below zero, where an Amount would stop. Only its
@@ -110,18 +131,31 @@ void EvictionPolicy::update_growth_causes(const Resources& grew, Instant now) {
   }
 }
 
-// The tripwire is given up when the slice is over its limit and nobody will be evicted, or has been
-// over it or unreadable for too long. It returns once usage is clearly below the limit.
 void EvictionPolicy::update_tripwire(bool is_unreadable, Instant now) {
-  const Amount limit = rules_.eviction_limit.value_or(Amount::unlimited());
-  if (is_unreadable || sample_.slice_memory() > limit) {
-    if (!over_limit_since_) over_limit_since_ = now;
-    wants_tripwire_ &=
-        !without_victim_.contains(kSliceMemory) && now - *over_limit_since_ < kLongestAtTripwire;
-  } else {
-    over_limit_since_.reset();
-    wants_tripwire_ |= sample_.slice_memory() + resolution(kMemory) <= limit || workloads_.empty();
+  tripwire_.update(
+      {sample_, rules_.eviction_limit.value_or(Amount::unlimited()), resolution(kMemory),
+       is_unreadable, without_victim_.contains(kSliceMemory), !workloads_.empty()},
+      now);
+}
+
+// A pressure condition outlasts its cause, so that schedulers keep away for a while. Admission
+// reopens as soon as usage could rise by a little without meeting a threshold.
+Pressures EvictionPolicy::pressures_for_admission(Instant now) const {
+  const Pressures reported = pressures(now);
+  Pressures closing = tracker_.pressures({}, now);
+  if (closing == reported) return closing;
+  Sample higher = sample_;
+  if (higher.slice) higher.slice->usage += resolution(kMemory);
+  if (higher.slice_tasks) *higher.slice_tasks += resolution(kPid);
+  for (const auto& [resource, signal, least] : kTracked) {
+    if (const auto found = higher.machine.find(signal); found != higher.machine.end())
+      found->second.available = found->second.available - resolution(resource);
   }
+  for (const ThresholdMet& met :
+       ThresholdTracker{}.update(rules_, higher, workloads_.size(), now)) {
+    if (reported.contains(met.condition())) closing.insert(met.condition());
+  }
+  return closing;
 }
 
 std::optional<ThresholdMet> EvictionPolicy::newly_met_under(const EvictionRules& next) const {
@@ -141,8 +175,13 @@ bool EvictionPolicy::has_shrunk_to_fit() const {
          std::ranges::count(met_, Scope::kShrink, &ThresholdMet::scope) == 0;
 }
 
+// An urgent threshold waits only for victims that are about to free enough. Any other waits for all
+// of them, so that those are evicted one at a time.
 bool EvictionPolicy::is_decidable(const ThresholdMet& met) const {
-  return met.due && (met.condition() != kDiskPressure || sample_.is_disk_current);
+  if (!met.due || (met.condition() == kDiskPressure && !sample_.is_disk_current)) return false;
+  if (met.is_urgent() && met.scope != Scope::kStall)
+    return victims_.held(met.resource).dying < met.wanted;
+  return !victims_.has_any_dying() && !victims_.has_any_in_grace();
 }
 
 // A new threshold is decided at once. One that had no victim is decided again after each scan.
@@ -150,14 +189,8 @@ bool EvictionPolicy::needs_decision() const {
   const auto is_open = [&](const ThresholdMet& met) {
     return is_decidable(met) && (has_undecided_scan_ || !without_victim_.contains(met.key()));
   };
-  return std::ranges::any_of(met_, is_open) || (has_undecided_scan_ && over_scratch_limit());
-}
-
-bool EvictionPolicy::is_hard_threshold_due() const {
-  return std::ranges::any_of(met_, [&](const ThresholdMet& met) {
-    return met.due && !met.soft && met.scope != Scope::kShrink &&
-           !without_victim_.contains(met.key());
-  });
+  return std::ranges::any_of(met_, is_open) || (has_undecided_scan_ && over_scratch_limit()) ||
+         (unfreed_from_ && victims_.is_empty());
 }
 
 std::vector<EvictionDecision> EvictionPolicy::decide_all(Instant now) {
@@ -171,88 +204,147 @@ std::vector<EvictionDecision> EvictionPolicy::decide_all(Instant now) {
   if (const auto over = has_victim() ? std::nullopt : over_scratch_limit())
     decisions.push_back(*over);
   update_tripwire(false, now);
-  if (!has_victim()) return decisions;
-
-  const Candidate& victim = *decisions.back().victim;
-  record_eviction(victim.workload->id);
-  if (decisions.back().met.resource == kMemory && !unfreed_from_ && !rules_.settings.dry_run) {
-    unfreed_from_ = unowned_memory_ + std::max(victim.usage.percent(50), resolution(kMemory));
+  if (has_victim()) {
+    record_victim(decisions.back(), now);
+  } else if (const auto unfreed = check_memory_was_freed()) {
+    decisions.push_back(*unfreed);
   }
   return decisions;
 }
 
-// Critical workloads and earlier victims are never candidates.
+void EvictionPolicy::record_victim(const EvictionDecision& decision, Instant now) {
+  victims_.add(*decision.victim->workload, now + decision.grace);
+  tracker_.restart_stall();
+  if (decision.met.resource == kMemory && !unfreed_from_ && !rules_.settings.dry_run) {
+    unfreed_from_ =
+        unowned_memory_ + std::max(decision.victim->usage.percent(50), resolution(kMemory));
+  }
+}
+
+// Critical workloads and those that have had SIGKILL are never candidates. If growth has caused the
+// shortage and nobody is growing, the workload that rose last counts as growing.
 std::vector<Candidate> EvictionPolicy::candidates(const std::string& resource,
                                                   bool growth_is_cause) const {
+  const GrowthTracker& tracker = growth_.at(resource);
+  auto last = growth_is_cause ? tracker.last_to_rise() : std::nullopt;
+  if (last) last->second.is_growing = true;
   std::vector<Candidate> found;
   for (const Workload& workload : workloads_) {
     const auto usage = workload.usage.find(resource);
     if (usage == workload.usage.end() || workload.declared.priority >= kCriticalPriority ||
-        evicted_.contains(workload.id)) {
+        (victims_.contains(workload.id) && !victims_.is_in_grace(workload.id))) {
       continue;
     }
-    found.push_back({&workload, usage->second, amount_of(workload.declared.resources, resource),
-                     growth_.at(resource).score(workload.id, growth_is_cause)});
+    found.push_back(
+        {&workload, usage->second, amount_of(workload.declared.resources, resource),
+         last && last->first == workload.id ? last->second : tracker.growth(workload.id)});
   }
   return found;
 }
 
-// The first row that applies says who is eligible. choose_victim then takes the first of those in
-// the ranking whose death would help, or nobody if all of them together would not.
+// A stall is blamed on those that grew as it began or since, and then on the workload that stalls.
+// In `ranking`, only the first of these two kinds is left counting as growing.
+std::vector<Candidate> EvictionPolicy::blamed_for_stall(std::vector<Candidate>& ranking) const {
+  const std::uint64_t stalled = sample_.stall.value_or(Stall{}).workload;
+  const Instant began = stalling_since_.value_or(now_);
+  const bool had_room = began - kSettledAfter >= growth_.at(kMemory).first_seen(stalled);
+  const auto growers =
+      grown_since(had_room ? began - kStallLag : began + kStallLag, resolution(kMemory), ranking);
+  for (Candidate& one : ranking)
+    one.growth.is_growing = std::ranges::count(growers, one.workload, &Candidate::workload) > 0;
+  rank(ranking);
+  std::vector<Candidate> blamed;
+  std::ranges::copy_if(ranking, std::back_inserter(blamed), [&](const Candidate& one) {
+    return one.growth.is_growing || (one.workload->id == stalled && one.is_over_request());
+  });
+  return blamed;
+}
+
+// The first row that applies says who is eligible. `choose` then takes the first of those in the
+// ranking whose death would help, or nobody if all of them together would not. From row 3 on, and
+// except in row 6, a workload within its request is never eligible.
 //
-//   situation                                               eligible
-//   ------------------------------------------------------ ----------------------------------------
-//   1. allot only reports on this node                      nobody
-//   2. earlier victims still hold as much as is wanted      nobody
-//   3. a shrink is due, or the workloads' own memory is     every candidate
+//   situation                                            eligible
+//   --------------------------------------------------- -------------------------------------------
+//   1. allot only reports on this node                   nobody
+//   2. a dry run's victims hold as much as is wanted     nobody
+//   3. a workload stalls                                 those whose growth caused that, and itself
+//   4. victims that cannot die hold as much as is        those that have grown since that kill
+//      wanted
+//   5. the kernel cannot reclaim down to the tripwire    those that grew as that began, or since
+//   6. a shrink is due, or the workloads' own memory is  every candidate
 //      above the eviction limit
-//   4. a workload stalls                                    those above their request
-//   5. the most recent growth was not the workloads'        nobody
-//   6. the shortage began outside the workloads             of those above their request, the one
-//                                                           that grows fastest, if any is growing
-//   7. otherwise                                            those above their request
+//   7. the most recent growth was not the workloads'     nobody
+//   8. the shortage began outside the workloads          the one that has grown most, if any is
+//                                                        growing
+//   9. otherwise                                         all
 EvictionDecision EvictionPolicy::decide(const ThresholdMet& met) const {
   if (!rules_.may_evict) return {.met = met, .why_nobody = "allot only reports here"};
   const bool is_shrink = met.scope == Scope::kShrink;
-  const bool is_stall = met.scope == Scope::kStall;
   const bool began_outside = begun_outside_.contains(met.key());
-  EvictionDecision decision{met,
-                            candidates(met.resource, !is_shrink && !is_stall && !began_outside)};
+  const bool growth_is_cause = met.is_slice_memory() || (!is_shrink && !began_outside);
+  EvictionDecision decision{met, candidates(met.resource, growth_is_cause)};
   rank(decision.ranking);
   const auto nobody = [&](const char* why) {
     decision.why_nobody = why;
     return decision;
   };
-
-  Amount dying;
-  for (const Workload& workload : workloads_) {
-    if (evicted_.contains(workload.id)) dying += amount_of(workload.usage, met.resource);
-  }
-  if (dying >= met.wanted) return nobody("a workload already chosen still holds enough");
-
+  HeldByVictims held = victims_.held(met.resource);
+  const bool victims_hold_enough = held.dying + held.stuck >= met.wanted;
   const Amount noise = resolution(met.resource).percent(25);
-  const bool is_own_memory =
-      met.is_slice_memory() && (unowned_memory_ < noise || met.deficit > unowned_memory_);
+
   std::vector<Candidate> eligible = decision.ranking;
-  if (!is_shrink && !is_own_memory) {
-    if (!is_stall && !causes_.at(met.signal).is_workloads())
-      return nobody("the workloads did not cause it");
+  if (rules_.settings.dry_run && victims_hold_enough) {
+    return nobody("a workload already chosen still holds enough");
+  }
+  if (met.scope == Scope::kStall) {
+    eligible = blamed_for_stall(decision.ranking);
+  } else if (victims_hold_enough) {
+    eligible = grown_since(held.last_stuck_kill, resolution(met.resource), decision.ranking);
+    if (eligible.empty() || !met.is_urgent() || met.deficit.is_zero())
+      return nobody("a workload already chosen still holds enough");
+  } else if (met.scope == Scope::kThrottle) {
+    eligible = grown_since(tripwire_.throttled_since(now_).value_or(now_) - kStallLag,
+                           growth_.at(kMemory).noise(), decision.ranking);
+  } else if (!is_shrink && !(met.is_slice_memory() && met.deficit > unowned_memory_)) {
     std::erase_if(eligible, std::not_fn(&Candidate::is_over_request));
-    if (!is_stall && began_outside && !eligible.empty()) {
-      const Candidate fastest = *std::ranges::max_element(eligible, {}, &Candidate::growth);
-      eligible.assign(fastest.growth.is_zero() ? 0 : 1, fastest);
+    const bool has_other_cause = !met.is_slice_memory() || unowned_memory_ >= noise;
+    if (has_other_cause && !causes_.at(met.signal).is_workloads())
+      return nobody("the workloads did not cause it");
+    if (has_other_cause && began_outside) {
+      std::erase_if(eligible, [](const Candidate& one) { return !one.growth.is_growing; });
+      const auto grown = [](const Candidate& one) { return one.growth.amount; };
+      if (!eligible.empty()) eligible = {*std::ranges::max_element(eligible, {}, grown)};
     }
   }
-  decision.victim =
-      choose_victim(eligible, met.deficit - dying, std::max(met.wanted - dying, noise));
-  if (met.soft || is_shrink) decision.grace = rules_.settings.stop_grace;
+  choose(eligible, held, decision);
   return decision.victim ? decision : nobody("evicting would not relieve it");
+}
+
+// Where somebody must go, ending an earlier victim's grace period comes before a new eviction, if
+// that frees enough.
+void EvictionPolicy::choose(const std::vector<Candidate>& eligible, const HeldByVictims& held,
+                            EvictionDecision& decision) const {
+  const ThresholdMet& met = decision.met;
+  const Amount freed = held.dying + held.stuck;
+  const Amount needed = met.deficit - freed;
+  decision.victim = choose_victim(
+      eligible, needed, std::max(met.wanted - freed, resolution(met.resource).percent(25)));
+  if (!decision.victim) return;
+  for (const Candidate& one : decision.ranking) {
+    if (victims_.is_in_grace(one.workload->id) && !one.usage.is_zero() && one.usage >= needed &&
+        !victims_.is_in_grace(decision.victim->workload->id)) {
+      decision.victim = one;
+    }
+  }
+  decision.ends_grace = victims_.is_in_grace(decision.victim->workload->id);
+  if (!met.is_urgent()) decision.grace = rules_.settings.stop_grace;
 }
 
 std::optional<EvictionDecision> EvictionPolicy::over_scratch_limit() const {
   for (const Candidate& candidate : candidates(kStorage, false)) {
     const auto& limit = candidate.workload->declared.storage_limit;
-    if (!limit || candidate.usage <= *limit) continue;
+    if (!limit || candidate.usage <= *limit || victims_.contains(candidate.workload->id)) continue;
     ThresholdMet met{Scope::kScratchLimit, kStorageLimit, kStorage};
     met.summary = "its scratch directory is past its limit of " + format_rounded(kStorage, *limit);
     met.readings = {{"usage", format_amount(kStorage, candidate.usage)},
@@ -262,12 +354,10 @@ std::optional<EvictionDecision> EvictionPolicy::over_scratch_limit() const {
   return std::nullopt;
 }
 
-void EvictionPolicy::record_eviction(std::uint64_t id) {
-  evicted_.insert(id);
-  tracker_.restart_stall();
-}
-
+// Once the last victim has gone, this gives a decision without a victim if much of the victims'
+// memory has outlived them, as files in tmpfs do, and no threshold would report that.
 std::optional<EvictionDecision> EvictionPolicy::check_memory_was_freed() {
+  if (!victims_.is_empty()) return std::nullopt;
   const auto unfreed_from = std::exchange(unfreed_from_, std::nullopt);
   const auto reports_it = [](const ThresholdMet& met) {
     return met.due && met.resource == kMemory;

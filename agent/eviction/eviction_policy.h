@@ -1,8 +1,11 @@
 #pragma once
 
 #include "agent/eviction/growth.h"
+#include "agent/eviction/growth_cause.h"
 #include "agent/eviction/ranking.h"
 #include "agent/eviction/thresholds.h"
+#include "agent/eviction/tripwire.h"
+#include "agent/eviction/victims.h"
 
 namespace allot::agent {
 
@@ -13,6 +16,8 @@ struct EvictionDecision {
   std::optional<Candidate> victim{};
   std::string why_nobody{};
   Duration grace{};  // from SIGTERM to SIGKILL
+  // The victim was chosen earlier, and all that is decided now is to end its grace period.
+  bool ends_grace = false;
 };
 
 // Makes every decision of eviction: whether, who, how fast, and whether the tripwire stays. It does
@@ -28,6 +33,8 @@ class EvictionPolicy {
   void observe(const Sample& sample, std::optional<std::vector<Workload>> scan, Instant now);
   // Call this in place of `observe` when the node could not be read.
   void observe_failure(Instant now) { update_tripwire(true, now); }
+  // Notes that the usage of memory and tasks is still about what the last scan found.
+  void observe_no_change(Instant now);
 
   const Sample& sample() const { return sample_; }
   const std::vector<Workload>& workloads() const { return workloads_; }
@@ -35,29 +42,23 @@ class EvictionPolicy {
   Pressures pressures(Instant now) const {
     return tracker_.pressures(rules_.settings.transition, now);
   }
+  // The pressures that close admission: those whose cause is still there, or nearly so.
+  Pressures pressures_for_admission(Instant now) const;
   // A threshold that the last sample would meet under other rules, and does not meet under these.
   std::optional<ThresholdMet> newly_met_under(const EvictionRules& next) const;
-  // Whether the slice should have its MemoryHigh, which throttles it above the eviction limit. It
-  // turns false if the slice is over that limit with no victim, or stays over it or unreadable for
-  // five seconds. It is true again once usage is clearly below the limit, or no workload is left.
-  bool wants_tripwire() const { return wants_tripwire_; }
+  const Tripwire& tripwire() const { return tripwire_; }
+  const Victims& victims() const { return victims_; }
   // Whether a shrink is complete: the limits have reached allocatable, and the usage fits.
   bool has_shrunk_to_fit() const;
 
   // Whether there is anything to decide. If so, scan, and then call `decide_all`.
   bool needs_decision() const;
-  // Whether a hard threshold must not wait for the grace period of the present victim.
-  bool is_hard_threshold_due() const;
+
   // Decides for each due threshold until one has a victim, and records what it has decided.
   std::vector<EvictionDecision> decide_all(Instant now);
   // Chooses the victim, if any, for one threshold. The table in eviction_policy.cpp gives the
   // rules.
   EvictionDecision decide(const ThresholdMet& met) const;
-  // Records the workload as evicted, so that it is not chosen again even if it survives SIGKILL.
-  void record_eviction(std::uint64_t id);
-  // Call this once the last victim has gone. It gives a decision without a victim if much of the
-  // victims' memory has outlived them, as files in tmpfs do, and no threshold would report that.
-  std::optional<EvictionDecision> check_memory_was_freed();
 
   // The slice's peaks of the last ten minutes, counting only the workloads that still run.
   Amount memory_peak() const { return growth_.at(kMemory).peaks() + unowned_memory_; }
@@ -73,12 +74,18 @@ class EvictionPolicy {
   Amount resolution(const std::string& resource) const;
 
  private:
-  Amount total_usage(const std::string& resource) const;
+  static std::map<std::string, GrowthTracker> growth_trackers();
   void update_growth_causes(const Resources& grew, Instant now);
   void update_tripwire(bool is_unreadable, Instant now);
   bool is_decidable(const ThresholdMet& met) const;
   std::vector<Candidate> candidates(const std::string& resource, bool growth_is_cause) const;
+
+  std::vector<Candidate> blamed_for_stall(std::vector<Candidate>& ranking) const;
+  void choose(const std::vector<Candidate>& eligible, const HeldByVictims& held,
+              EvictionDecision& decision) const;
+  void record_victim(const EvictionDecision& decision, Instant now);
   std::optional<EvictionDecision> over_scratch_limit() const;
+  std::optional<EvictionDecision> check_memory_was_freed();
 
   EvictionRules rules_;
   Sample sample_;
@@ -87,22 +94,20 @@ class EvictionPolicy {
   Amount unowned_memory_;
   ThresholdTracker tracker_;
   std::vector<ThresholdMet> met_;
-  std::map<std::string, GrowthTracker> growth_{{kMemory, GrowthTracker{kMemory}},
-                                               {kPid, GrowthTracker{kPid}},
-                                               {kStorage, GrowthTracker{kStorage}},
-                                               {kInodes, GrowthTracker{kInodes}}};
+  std::map<std::string, GrowthTracker> growth_ = growth_trackers();
   std::map<std::string, GrowthCause> causes_;  // by signal
 
   // These two hold the ThresholdMet::key of some of the thresholds that are met now.
   std::set<std::string> begun_outside_;   // those that the workloads did not cause
   std::set<std::string> without_victim_;  // those for which `decide` found no victim
   bool has_undecided_scan_ = false;
-  std::set<std::uint64_t> evicted_;
+  Victims victims_;
   // If `unowned_memory_` is at least this after an eviction, the memory of the victims was not
   // freed.
   std::optional<Amount> unfreed_from_;
-  std::optional<Instant> over_limit_since_;
-  bool wants_tripwire_ = true;
+  Tripwire tripwire_;
+  std::optional<Instant> stalling_since_;  // when any workload began to wait for memory at all
+  Instant now_;                            // of the last sample
 };
 
 }  // namespace allot::agent

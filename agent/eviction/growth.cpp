@@ -1,34 +1,16 @@
 #include "agent/eviction/growth.h"
 
-#include <cmath>
 #include <utility>
 
 namespace allot::agent {
 namespace {
 
-// Scores also decay with time, so that growth at a start long ago does not count against a
-// workload.
-constexpr std::chrono::duration<double> kHalfLife = std::chrono::minutes{2};
-// A score below this fraction of the resolution is the noise of any running program.
-constexpr double kNoiseFraction = 1.0 / 16;
-// GrowthCause averages over this many resolutions, because machine-wide readings are estimates and
-// noisier than a cgroup's.
-constexpr double kCauseResolutions = 4;
+using namespace std::chrono_literals;
 
-double to_double(Amount amount) { return static_cast<double>(amount.count()); }
-
-// Each update computes score * old_weight + growth * growth_weight. This is an exponential moving
-// average over units of growth instead of time, so a score never exceeds the resolution.
-struct DecayWeights {
-  double old_weight;
-  double growth_weight;
-};
-
-DecayWeights decay_weights(double change, double resolution, Duration elapsed) {
-  const double kept = std::exp(-change / resolution);
-  return {kept * std::exp2(-elapsed / kHalfLife),
-          change > 0 ? resolution * (1 - kept) / change : 0};
-}
+// A rise that is older than this has nothing to do with a shortage that begins now.
+constexpr Duration kOldestRise = 2min;
+// A new workload is scanned within this time of its start.
+constexpr Duration kLongestUnseen = 1s;
 
 }  // namespace
 
@@ -45,46 +27,91 @@ void PeakWindow::record(Amount value, Instant now) {
 
 Amount GrowthTracker::observe(const std::vector<Workload>& workloads, Amount resolution,
                               Instant now) {
+  const bool is_first = !std::exchange(last_, now);
+  resolution_ = resolution;
   std::unordered_map<std::uint64_t, History> next;
-  std::vector<std::pair<History*, Amount>> rises;
   next.reserve(workloads.size());
+  std::vector<std::tuple<History*, Amount, std::optional<Instant>>> rises;
   Amount total;
   for (const Workload& workload : workloads) {
+    auto known = histories_.extract(workload.id);
     const auto usage = workload.usage.find(resource_);
+    const bool is_new = known.empty();
+    // A workload that could not be measured keeps its history, or it would later seem to be new.
+    History* history = is_new ? nullptr : &next.insert(std::move(known)).position->second;
     if (usage == workload.usage.end()) continue;
-    History& history = next[workload.id] = histories_[workload.id];
-    const Amount before = last_      ? history.sampled.peak()
+    if (is_new) (history = &next[workload.id])->first_seen = now;
+
+    const Amount before = !is_first  ? history->sampled.peak()
                           : earlier_ ? amount_of((*earlier_)[workload.unit], resource_)
                                      : usage->second;
-    const Amount rise = usage->second - before;
-    rises.emplace_back(&history, rise);
-    total += rise;
-    history.sampled.record(usage->second, now);
-    const Amount kernel_peak = resource_ == kMemory ? workload.memory_peak : Amount{};
-    if (std::exchange(history.kernel_peak, kernel_peak) < kernel_peak) {
-      history.with_spikes.record(kernel_peak - workload.memory_cache, now);
-    }
-    history.with_spikes.record(usage->second, now);
+    const Instant since = is_new ? std::max(unchanged_at_, now - kLongestUnseen) : unchanged_at_;
+    rises.emplace_back(history, usage->second - before,
+                       is_first ? std::nullopt : std::optional{since});
+    total += usage->second - before;
+    record_levels(workload, usage->second, *history);
   }
-  const auto [old_weight, growth_weight] =
-      decay_weights(to_double(total), to_double(resolution), now - last_.value_or(now));
-  top_score_ = 0;
-  for (const auto& [history, rise] : rises) {
-    history->score = history->score * old_weight + to_double(rise) * growth_weight;
-    top_score_ = std::max(top_score_, history->score);
+  grown_ += total;
+  for (const auto& [history, rise, since] : rises) {
+    if (!rise.is_zero()) history->run.add(rise, since, moment());
   }
   histories_ = std::move(next);
-  resolution_ = resolution;
+  unchanged_at_ = now;
   earlier_.reset();
-  return std::exchange(last_, now) ? total : Amount{};
+  return is_first ? Amount{} : total;
 }
 
-Amount GrowthTracker::score(std::uint64_t id, bool growth_is_cause) const {
-  const double noise = to_double(resolution_) * kNoiseFraction;
-  const double least = growth_is_cause ? std::min(noise, top_score_ / 2) : noise;
+void GrowthTracker::record_levels(const Workload& workload, Amount usage, History& history) const {
+  const Instant now = *last_;
+  if (usage + noise() <= history.level) {
+    history.has_cycled |= !std::exchange(history.regrowth, {}).amount.is_zero();
+    history.level = usage;
+  } else if (usage >= history.level + noise()) {
+    Growth& regrowth = history.regrowth;
+    const Amount regained = std::min(usage, history.sampled.peak()) - history.level;
+    if (!regained.is_zero()) {
+      regrowth = {regrowth.amount + regained, regrowth.began.value_or(unchanged_at_), now};
+    }
+    history.level = usage;
+  }
+  history.sampled.record(usage, now);
+  const Amount kernel_peak = resource_ == kMemory ? workload.memory_peak : Amount{};
+  if (std::exchange(history.kernel_peak, kernel_peak) < kernel_peak)
+    history.with_spikes.record(kernel_peak - workload.memory_cache, now);
+  history.with_spikes.record(usage, now);
+}
+
+Growth GrowthTracker::growth(std::uint64_t id) const {
   const auto found = histories_.find(id);
-  if (found == histories_.end() || found->second.score < least) return {};
-  return Amount{static_cast<std::int64_t>(found->second.score)};
+  return found == histories_.end() ? Growth{} : found->second.run.growth(moment());
+}
+
+// Real growth comes first. Then comes the upswing of a workload that goes up and down, and last a
+// rise that may be noise, so that even a very slow leak is found.
+std::optional<std::pair<std::uint64_t, Growth>> GrowthTracker::last_to_rise() const {
+  enum Kind { kNoise, kCycle, kGrowth };
+  std::optional<std::pair<std::uint64_t, Growth>> best;
+  std::tuple<Kind, Instant, Amount> best_key;
+  const auto consider = [&](std::uint64_t id, const Growth& rise, Kind kind) {
+    const std::tuple key{kind, rise.last_rise, rise.amount};
+    if (rise.amount.is_zero() || *last_ - rise.last_rise > kOldestRise) return;
+    if (best && key <= best_key) return;
+    best = {id, rise};
+    best_key = key;
+  };
+  for (const auto& [id, history] : histories_) {
+    const Growth run = growth(id);
+    if (run.is_growing) return std::nullopt;
+    if (run.amount >= noise()) consider(id, run, kGrowth);
+    consider(id, history.run.latest(), kNoise);
+    consider(id, history.regrowth, history.has_cycled ? kCycle : kGrowth);
+  }
+  return best;
+}
+
+Instant GrowthTracker::first_seen(std::uint64_t id) const {
+  const auto found = histories_.find(id);
+  return found == histories_.end() ? Instant::max() : found->second.first_seen;
 }
 
 Amount GrowthTracker::sampled_peaks() const {
@@ -97,17 +124,6 @@ Amount GrowthTracker::peaks() const {
   Amount total;
   for (const auto& [id, history] : histories_) total += history.with_spikes.peak();
   return total;
-}
-
-void GrowthCause::observe(Amount workloads_grew, Amount outside, Amount resolution, Instant now) {
-  const double change = to_double(outside) - to_double(outside_usage_.value_or(outside));
-  const auto [old_weight, growth_weight] =
-      decay_weights(to_double(workloads_grew) + std::abs(change),
-                    to_double(resolution) * kCauseResolutions, now - last_);
-  workload_score_ = workload_score_ * old_weight + to_double(workloads_grew) * growth_weight;
-  outside_score_ = outside_score_ * old_weight + change * growth_weight;
-  outside_usage_ = outside;
-  last_ = now;
 }
 
 }  // namespace allot::agent

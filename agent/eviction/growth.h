@@ -4,18 +4,13 @@
 #include <unordered_map>
 #include <vector>
 
+#include "agent/eviction/growth_run.h"
 #include "agent/workloads/workload.h"
-#include "lib/text/duration.h"
 
-// Works out which workloads caused the most recent growth in the usage of a resource.
+// Follows how each workload's usage of one resource has grown.
 //
 // A workload grows when its usage exceeds its own peak of the last ten minutes, so one that only
-// goes up and down is not growing. Its score is roughly its part of the last `resolution` units of
-// growth on the node, whether those took a millisecond or an hour. To that end, all scores decay
-// whenever any workload grows.
-//
-// For example, with a resolution of 40Mi: A grows by 1Gi, and scores 40Mi. Then B grows by 80Mi. B
-// now scores 35Mi and A only 5Mi, although A is far larger.
+// goes up and down is not growing.
 namespace allot::agent {
 
 // Tracks the highest value of the last ten minutes.
@@ -36,19 +31,28 @@ using EarlierUsage = std::map<std::string, Resources>;
 
 class GrowthTracker {
  public:
-  explicit GrowthTracker(std::string resource) : resource_(std::move(resource)) {}
+  // `least_rise` is the smallest rise that counts at all.
+  GrowthTracker(std::string resource, Amount least_rise)
+      : resource_(std::move(resource)), least_rise_(least_rise) {}
 
-  // Updates the scores, and returns how much the workloads have grown together since the last call.
-  // The first call returns zero.
+  // Returns how much the workloads have grown together since the last call, or zero for the first.
+  // `resolution` is the smallest change on this node that is clearly more than noise.
   Amount observe(const std::vector<Workload>& workloads, Amount resolution, Instant now);
-
-  // Call this before the first `observe`, which then scores the growth that happened while no agent
-  // was running. Otherwise all scores start at zero.
+  // Notes that usage is still about what the last `observe` found.
+  void observe_no_change(Instant now) { unchanged_at_ = now; }
+  // Call this before the first `observe`, which then counts the growth that happened while no agent
+  // was running.
   void restore_usage(EarlierUsage earlier) { earlier_ = std::move(earlier); }
-  // The workload's score, or zero if that is small enough to be noise. If growth is known to have
-  // caused the shortage, scores of at least half the highest count however small they are, so that
-  // a very slow leak is still found.
-  Amount score(std::uint64_t id, bool growth_is_cause) const;
+
+  // The workload's latest run of growth, as of the last `observe`.
+  Growth growth(std::uint64_t id) const;
+  // If no workload is growing, the one whose usage rose last within two minutes, and that rise. It
+  // may only have returned towards an earlier peak.
+  std::optional<std::pair<std::uint64_t, Growth>> last_to_rise() const;
+  // A run of less than this may be the noise of any running program.
+  Amount noise() const { return std::max(least_rise_.scaled(4, 1), resolution_.scaled(1, 16)); }
+  // When the workload was first observed.
+  Instant first_seen(std::uint64_t id) const;
 
   // The sum of the ten-minute peaks of the workloads last observed. `sampled_peaks` counts only
   // what the samples saw. `peaks` also counts spikes between samples, which memory.peak reveals.
@@ -60,30 +64,25 @@ class GrowthTracker {
     PeakWindow sampled;
     PeakWindow with_spikes;
     Amount kernel_peak;  // memory.peak at the last sample
-    double score = 0;
+    Instant first_seen;
+    GrowthRun run;
+    // How usage has risen again since it last fell, and whether it has done so before.
+    Growth regrowth;
+    Amount level;  // the usage at the last rise or fall that was more than noise
+    bool has_cycled = false;
   };
 
+  void record_levels(const Workload& workload, Amount usage, History& history) const;
+  GrowthRun::Moment moment() const { return {*last_, least_rise_, noise(), resolution_, grown_}; }
+
   std::string resource_;
-  std::unordered_map<std::uint64_t, History> histories_;
+  Amount least_rise_;
   Amount resolution_;
-  double top_score_ = 0;
+  std::unordered_map<std::uint64_t, History> histories_;
+  Amount grown_;  // by all workloads together, ever
   std::optional<Instant> last_;
+  Instant unchanged_at_;
   std::optional<EarlierUsage> earlier_;
-};
-
-// Tells whether the workloads or the rest of the machine caused the most recent growth. Each side
-// has one score, which decays as in GrowthTracker.
-class GrowthCause {
- public:
-  // `outside` is the present usage of everything but the workloads. A fall in it cancels a rise.
-  void observe(Amount workloads_grew, Amount outside, Amount resolution, Instant now);
-  bool is_workloads() const { return workload_score_ > 0 && workload_score_ > outside_score_; }
-
- private:
-  double workload_score_ = 0;
-  double outside_score_ = 0;
-  std::optional<Amount> outside_usage_;
-  Instant last_;
 };
 
 }  // namespace allot::agent

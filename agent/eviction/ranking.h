@@ -3,23 +3,30 @@
 #include <optional>
 #include <vector>
 
+#include "agent/eviction/growth_run.h"
 #include "agent/workloads/workload.h"
 
 namespace allot::agent {
 
-// A workload that might be evicted, with its usage, request and growth score for one resource.
+// A workload that might be evicted, with its usage, request and growth for one resource.
 struct Candidate {
   const Workload* workload = nullptr;
   Amount usage{};
   Amount request{};
-  Amount growth{};
+  Growth growth{};
 
   bool is_over_request() const { return usage > request; }
 };
 
-// Sorts into kubelet's order of eviction: workloads above their request first, then lower priority,
-// then the larger excess over the request. Unlike in kubelet, among workloads of one priority that
-// have no request, a growing one goes before one that is only large.
+// Sorts into the order of eviction:
+//
+//   1. Those above their request go before those within it.
+//   2. Then the lower priority goes first.
+//   3. Then one that is still growing goes before one that has stopped.
+//   4. Among those growing, the one that has grown most since it last held steady goes first.
+//   5. Among the others, the one with the larger excess over its request goes first.
+//
+// Without 3 and 4, this is kubelet's order.
 void rank(std::vector<Candidate>& candidates);
 
 // Returns the first candidate whose eviction helps to free `wanted`, the amount to aim for.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "agent/enforcement/system_protection.h"
 #include "cgroups/cgroup.h"
 #include "resources/resource.h"
 #include "resources/signal.h"
@@ -12,22 +13,31 @@ struct Observation {
   Amount available;
 };
 
+// The workload that waits for memory most, and for what percentage of the time.
+struct Stall {
+  double percent = 0;
+  std::uint64_t workload = 0;
+};
+
 // The node at one moment. What could not be read is absent, and meets no threshold.
 struct Sample {
   std::optional<cgroups::MemoryUse> slice{};
   std::optional<Amount> slice_tasks{};
   std::map<std::string, Observation> machine{};  // by signal
-  // The highest share of time, in percent, that any workload waits for memory. Workloads that are
-  // at a memory limit of their own are left out.
-  std::optional<double> stall{};
+  std::optional<Stall> stall{};  // Workloads that are at a memory limit of their own are left out.
+  Amount above_tripwire{};       // by how much the slice's memory.current exceeds its memory.high
+  // How often the kernel has tried to reclaim for that. It is read only while the slice is above.
+  Amount reclaim_attempts{};
+  std::optional<SystemMemory> system{};
+  // Whether system.slice's MemoryMin could pin more cache than there is room for.
+  bool is_system_overprotected = false;
   Amount scratch{};                       // bytes in the scratch directories of running workloads
   std::optional<Amount> memory_in_use{};  // by the whole machine, not counting caches
   // False from an eviction until the disk has been measured again.
   bool is_disk_current = true;
 
-  // The slice's memory usage, or zero if it is unknown. Dirty pages are left out: they will be
-  // written soon, and can then be reclaimed.
-  Amount slice_memory() const { return slice ? slice->usage - slice->dirty : Amount{}; }
+  // The slice's memory usage, or zero if it is unknown.
+  Amount slice_memory() const { return slice ? slice->working() : Amount{}; }
 };
 
 }  // namespace allot::agent

@@ -11,6 +11,12 @@ Amount read_number(const OpenFile& file) {
   return Amount{to_number<std::int64_t>(trim(file.read())).value_or(0)};
 }
 
+bool is_near_its_limit(const cgroups::Cgroup& cgroup) {
+  const Amount limit = std::min(cgroup.amount("memory.max").value_or(Amount::unlimited()),
+                                cgroup.amount("memory.high").value_or(Amount::unlimited()));
+  return cgroup.amount("memory.current").value_or(Amount{}) >= limit.percent(80);
+}
+
 }  // namespace
 
 Sampler::Sampler(cgroups::Machine machine, std::string state_dir)
@@ -32,17 +38,26 @@ bool Sampler::open_slice(const std::string& slice) {
   return true;
 }
 
-Counters Sampler::read_counters() const {
-  return {read_number(charged_),
-          cgroups::keyed_amount(meminfo_.read(), "MemAvailable").value_or(Amount{}),
-          read_number(tasks_), machine_.disk_space(state_dir_)};
+Counters Sampler::read_counters() {
+  // The ZFS cache gives way as programs grow, so MemAvailable alone would not show their growth.
+  const auto available = has_zfs_ ? machine_.memory().available
+                                  : cgroups::keyed_amount(meminfo_.read(), "MemAvailable");
+  return {read_number(charged_), available.value_or(Amount{}), read_number(tasks_),
+          machine_.disk_space(state_dir_)};
 }
 
-Sample Sampler::read(const Capacity& capacity, const EvictionRules& rules) const {
+Sample Sampler::read(const Capacity& capacity, const EvictionRules& rules) {
   Sample sample;
   if (slice_id_) {
     sample.slice = machine_.cgroup(slice_).memory_use();
     sample.slice_tasks = machine_.cgroup(slice_).amount("pids.current");
+  }
+  if (sample.slice && rules.has_tripwire && sample.slice->charged > rules.eviction_limit) {
+    const cgroups::Cgroup slice = machine_.cgroup(slice_);
+    sample.above_tripwire = sample.slice->charged + sample.slice->hugetlb -
+                            slice.amount("memory.high").value_or(Amount::unlimited());
+    const std::string events = read_if_present(slice.file("memory.events.local")).value_or("");
+    sample.reclaim_attempts = cgroups::keyed_amount(events, "high").value_or(Amount{});
   }
   read_memory(capacity, rules, sample);
   const auto limit = capacity.resources.find(kPid);
@@ -59,67 +74,66 @@ Sample Sampler::read(const Capacity& capacity, const EvictionRules& rules) const
 // Computes the machine's memory.available signal, or leaves it out if the readings are missing or
 // impossible. It starts from MemAvailable. If an enclosing cgroup bounds the capacity, as in a
 // container, no more is available than that cgroup has left.
-void Sampler::read_memory(const Capacity& capacity, const EvictionRules& rules,
-                          Sample& sample) const {
+void Sampler::read_memory(const Capacity& capacity, const EvictionRules& rules, Sample& sample) {
   const cgroups::MemoryInfo memory = machine_.memory();
+  has_zfs_ = !memory.zfs.minimum.is_zero();
   if (!memory.available || *memory.available > memory.total) return;
   const Amount total = capacity.resources.at(kMemory).value;
   Amount available = std::min(*memory.available, total);
+  Amount unusable = memory.unusable(capacity.kernel_reserve - memory.zfs.minimum) -
+                    hugepage_total(amounts_of(capacity.resources));
   if (const auto bound = capacity.bounded_by.find(kMemory); bound != capacity.bounded_by.end()) {
     const auto used = cgroups::Cgroup{bound->second}.working_memory();
     if (!used) return;
     available = std::min(available, total - *used);
+    unusable = *used;
   }
   sample.memory_in_use = total - available;
+  sample.machine[kMemoryAvailable] = {total, available};
+  if (!sample.slice) return;
 
   // MemAvailable includes the page cache that system.slice's MemoryMin protects, but the kernel
-  // would run the OOM killer rather than reclaim that. Simply subtracting it would deny the
-  // workloads part of allocatable. So the signal is capped such that it reaches the threshold just
-  // when the unprotected memory, free or cached, is down to min_free_kbytes plus 32Mi.
-  //
-  // For example, with a threshold of 500Mi and min_free_kbytes at 68Mi, the signal is at most the
-  // unprotected memory plus 400Mi. It meets the threshold when less than 100Mi of that is left.
+  // would run the OOM killer rather than reclaim that. Half of the threshold is set aside for it
+  // (see system_protection.h). Any more, as under an administrator's own MemoryMin, is in use.
   const auto hard = rules.hard.find(kMemoryAvailable);
-  if (hard != rules.hard.end() && sample.slice && !memory.free_or_cache.is_zero()) {
-    const Amount threshold = hard->second.value.of(total);
-    const Amount min_free =
-        (1_KiB).scaled(cgroups::read_amount(machine_.path("/proc/sys/vm/min_free_kbytes"))
-                           .value_or(Amount{})
-                           .count(),
-                       1);
-    const Amount kernel_reserve = std::min(threshold, min_free + 32_MiB);
-    available = std::min(available,
-                         memory.free_or_cache - protected_cache() + (threshold - kernel_reserve));
-  }
-  sample.machine[kMemoryAvailable] = {total, available};
-}
-
-// The page cache of system.slice that its memory.min keeps from being reclaimed.
-Amount Sampler::protected_cache() const {
+  const Amount threshold = hard == rules.hard.end() ? Amount{} : hard->second.value.of(total);
   const cgroups::Cgroup system = machine_.cgroup(kSystemCgroup);
-  const auto use = system.memory_use();
-  if (!use) return {};
-  return std::min(use->charged, system.amount("memory.min").value_or(Amount{})) - use->usage;
+  const cgroups::MemoryUse use = system.memory_use().value_or(cgroups::MemoryUse{});
+  const Amount least = system.amount("memory.min").value_or(Amount{});
+  const Amount harmless = use.resident() + threshold.percent(50);
+  const Amount pinned = std::min(use.charged, least) - harmless;
+  sample.is_system_overprotected = least > std::max(harmless, kAgentMemoryMin);
+  sample.system = {unusable - sample.slice->resident() + pinned, use.resident()};
+
+  // MemAvailable is a cautious estimate. While the system fits within its reservation, the
+  // workloads can have all of allocatable, so the signal must not meet its threshold before they
+  // do.
+  const bool system_fits = sample.system->outside <= rules.reserved_memory;
+  const Amount promised = rules.allocatable_memory + threshold - sample.slice->resident();
+  sample.machine[kMemoryAvailable].available =
+      std::max(available - pinned, system_fits ? promised : Amount{});
 }
 
-// Whether the cgroup, or a parent below the workload slice, uses 80% of its own memory limit.
+// Whether the cgroup, a child of it, or a parent below the workload slice uses 80% of its own
+// memory limit. Some container runtimes set the limit on a child.
 bool Sampler::is_at_own_limit(const std::string& cgroup) const {
   for (std::string path = cgroup; path.size() > slice_.size(); path = parent_of(path)) {
-    const cgroups::Cgroup own = machine_.cgroup(path);
-    const Amount limit = std::min(own.amount("memory.max").value_or(Amount::unlimited()),
-                                  own.amount("memory.high").value_or(Amount::unlimited()));
-    if (own.amount("memory.current").value_or(Amount{}) >= limit.percent(80)) return true;
+    if (is_near_its_limit(machine_.cgroup(path))) return true;
   }
-  return false;
+  return std::ranges::any_of(machine_.cgroup(cgroup).children(), is_near_its_limit);
 }
 
-std::optional<double> Sampler::worst_stall(const std::vector<Workload>& workloads) const {
+std::optional<Stall> Sampler::worst_stall(const std::vector<Workload>& workloads) const {
   // If hardly anything in the slice stalls, there is no need to read each workload.
   if (machine_.cgroup(slice_).memory_stall("some").value_or(0) < 1) return std::nullopt;
-  std::optional<double> worst;
+  std::optional<Stall> worst;
   for (const Workload& workload : workloads) {
-    const auto stall = machine_.cgroup(workload.cgroup).memory_stall("full");
-    if (stall > worst && !is_at_own_limit(workload.cgroup)) worst = stall;
+    const double percent = machine_.cgroup(workload.cgroup).memory_stall("full").value_or(0);
+    if (percent <= worst.value_or(Stall{}).percent) continue;
+    // A workload that cannot be read is left out. The scan reports it.
+    outcome_of([&] {
+      if (!is_at_own_limit(workload.cgroup)) worst = {percent, workload.id};
+    });
   }
   return worst;
 }

@@ -24,16 +24,16 @@ class Sampler {
   // Opens the slice's files if need be. Returns whether it did, which is when the slice's cgroup
   // has been created, removed or replaced since the last call, or has just got its memory files.
   bool open_slice(const std::string& slice);
-  Counters read_counters() const;
+  Counters read_counters();
   // Reads memory and tasks. StatsProvider adds the disk and the stall.
-  Sample read(const Capacity& capacity, const EvictionRules& rules) const;
-  // The highest share of time, in percent, that any workload is fully stalled on memory. A workload
-  // near a memory limit of its own is left out, since the node is not the cause of its stall.
-  std::optional<double> worst_stall(const std::vector<Workload>& workloads) const;
+  Sample read(const Capacity& capacity, const EvictionRules& rules);
+  // The workload that is most often fully stalled on memory. One that is near a memory limit of its
+  // own is left out, since the node is not the cause of its stall.
+  std::optional<Stall> worst_stall(const std::vector<Workload>& workloads) const;
 
  private:
-  void read_memory(const Capacity& capacity, const EvictionRules& rules, Sample& sample) const;
-  Amount protected_cache() const;
+  void read_memory(const Capacity& capacity, const EvictionRules& rules, Sample& sample);
+
   bool is_at_own_limit(const std::string& cgroup) const;
 
   cgroups::Machine machine_;
@@ -43,6 +43,7 @@ class Sampler {
   OpenFile meminfo_;
   OpenFile charged_;
   OpenFile tasks_;
+  bool has_zfs_ = false;  // as of the last sample
 };
 
 }  // namespace allot::agent

@@ -5,7 +5,8 @@
 
 namespace allot::agent {
 
-// Explains shortages. A shortage is a threshold that is met while nobody is evicted for it.
+// Explains shortages, and memory that no workload owns. A shortage is a threshold that is met while
+// nobody is evicted for it.
 class ShortageReporter {
  public:
   ShortageReporter(EventLoop& loop, const StatsProvider& stats, EventLog& events, Action on_change)
@@ -20,6 +21,11 @@ class ShortageReporter {
   // workload.
   void report(const EvictionDecision& decision, Amount unowned);
   void end_all_but(const std::vector<ThresholdMet>& still_met);
+  // Takes the latest figure for the slice's memory that belongs to no workload. When that has
+  // changed by more than noise, it searches for what holds it.
+  void follow_unowned(Amount unowned);
+  Amount unowned() const { return unowned_; }
+  const std::string& unowned_holder() const { return unowned_holder_; }
   // The message of a pressure condition that is true.
   std::string explain(ConditionType condition, const EvictionPolicy& policy) const;
 
@@ -37,6 +43,8 @@ class ShortageReporter {
   EventLog& events_;
   Action on_change_;
   std::map<std::string, Shortage> shortages_;  // by ThresholdMet::key
+  Amount unowned_;
+  std::string unowned_holder_;
   BackgroundThread searcher_;
 };
 

@@ -52,6 +52,10 @@ class StatsProvider {
   // How long until the next routine scan is allowed. The pause limits the CPU time that scans take.
   Duration until_next_scan() const { return scanner_ ? scanner_->until_next_scan() : Duration{}; }
   Amount pinned_cache() const { return scanner_ ? scanner_->pinned_cache() : Amount{}; }
+  // Why the last scan could not read some workload, if it could not.
+  std::optional<std::string> read_error() const {
+    return scanner_ ? scanner_->read_error() : std::nullopt;
+  }
   // Marks the disk's figures as out of date, so that they cannot cause a second eviction.
   void invalidate_disk() {
     if (scanner_) scanner_->invalidate_disk();
@@ -68,7 +72,7 @@ class StatsProvider {
   std::optional<MemoryEventWatch> memory_events_;
   FolderWatch parents_;
   cgroups::DiskSpace disk_;
-  std::optional<double> stall_;
+  std::optional<Stall> stall_;
   Instant stall_read_at_;
 };
 

@@ -18,7 +18,7 @@ class Comparison {
              const std::map<std::string, Instant>& met_before, Instant now)
       : rules_(rules), sample_(sample), met_before_(met_before), now_(now) {}
 
-  void slice_memory() {
+  void slice_memory(bool is_throttled) {
     if (!sample_.slice || !rules_.eviction_limit) return;
     const auto machine = sample_.machine.find(kMemoryAvailable);
     const Amount limit = *rules_.eviction_limit;
@@ -26,7 +26,10 @@ class Comparison {
     const Amount used = sample_.slice_memory();
     const Amount reclaim = level(rules_.settings.minimum_reclaim, kMemoryAvailable, capacity);
     ThresholdMet met{Scope::kSlice, kSliceMemory, kMemory};
-    if (!is_met(met, used - limit, used - (limit - reclaim))) return;
+    if (!is_met(met, used - limit, used - (limit - reclaim))) {
+      if (is_throttled) throttle(limit);
+      return;
+    }
     met.summary = fmt::format("workloads use {} of memory and may use {}",
                               format_rounded(kMemory, used), format_rounded(kMemory, limit));
     add(std::move(met), {{"usage", used}, {"allocatable", limit}}, {});
@@ -71,7 +74,7 @@ class Comparison {
 
   void stall() {
     const double threshold = rules_.settings.stall_percent;
-    const double stall = sample_.stall.value_or(0);
+    const double stall = sample_.stall.value_or(Stall{}).percent;
     if (threshold == 0 || stall < threshold || !is_near_eviction_limit(rules_, sample_)) return;
     ThresholdMet met{
         .scope = Scope::kStall, .signal = kMemoryStall, .resource = kMemory, .wanted = Amount{1}};
@@ -86,6 +89,19 @@ class Comparison {
   std::map<std::string, Instant> met_since;
 
  private:
+  void throttle(Amount limit) {
+    const Amount excess = sample_.above_tripwire - sample_.slice->dirty;
+    ThresholdMet met{.scope = Scope::kThrottle,
+                     .signal = kSliceMemory,
+                     .resource = kMemory,
+                     .deficit = excess,
+                     .wanted = excess};
+    met.summary =
+        fmt::format("workloads hold {} of memory that the kernel cannot reclaim, and may use {}",
+                    format_rounded(kMemory, limit + excess), format_rounded(kMemory, limit));
+    add(std::move(met), {{"usage", limit + excess}, {"allocatable", limit}}, {});
+  }
+
   // A threshold that was met before stays met until the minimum reclaim has been freed too.
   bool is_met(ThresholdMet& met, Amount deficit, Amount wanted) const {
     met.deficit = deficit;
@@ -124,6 +140,11 @@ EvictionRules eviction_rules(const Settings& settings, const Breakdown& breakdow
                              const NodeState& state) {
   EvictionRules rules{
       .hard = breakdown.eviction_hard, .settings = settings.eviction, .may_evict = state.governs};
+  const Share& memory = breakdown.shares.at(kMemory);
+  rules.allocatable_memory = memory.allocatable.value;
+  rules.reserved_memory = memory.capacity.value - memory.allocatable.value -
+                          level(rules.hard, kMemoryAvailable, memory.capacity.value) -
+                          hugepage_total(breakdown.capacity());
   if (!state.governs) return rules;
   if (const EnforcementPlan& plan = state.enforcement.plan; plan.slice == state.slice) {
     rules.eviction_limit = plan.eviction_limit();
@@ -144,9 +165,10 @@ bool is_near_eviction_limit(const EvictionRules& rules, const Sample& sample) {
 }
 
 std::vector<ThresholdMet> ThresholdTracker::update(const EvictionRules& rules, const Sample& sample,
-                                                   std::size_t workloads, Instant now) {
+                                                   std::size_t workloads, Instant now,
+                                                   bool is_throttled) {
   Comparison compare{rules, sample, met_since_, now};
-  compare.slice_memory();
+  compare.slice_memory(is_throttled);
   compare.machine(kMemoryAvailable, kMemory);
   compare.stall();
   compare.slice_tasks(workloads);

@@ -13,6 +13,9 @@ struct EvictionRules {
   Amount memory_gap = Amount::unlimited();  // from the eviction limit to MemoryMax
   Amount tasks_max = Amount::unlimited();
   Resources must_fit{};  // allocatable once `allot set --evict-after` is due; else empty
+  Amount allocatable_memory{};
+  Amount
+      reserved_memory{};  // all that is neither allocatable, the hard threshold nor a hugepage pool
   bool has_tripwire = false;
   bool may_evict = true;  // false where allot only reports
 };
@@ -25,6 +28,7 @@ EvictionRules eviction_rules(const Settings& settings, const Breakdown& breakdow
 enum class Scope {
   kMachine,       // a resource of the whole machine
   kSlice,         // memory or tasks within the workload slice's limit
+  kThrottle,      // the tripwire, above which the kernel holds the slice although its usage is less
   kStall,         // the share of time that a workload waits for memory
   kShrink,        // a lowered allocatable, once the time given by --evict-after is up
   kScratchLimit,  // one workload's own limit on its scratch directory
@@ -44,6 +48,8 @@ struct ThresholdMet {
   // Tells one threshold from another, across samples.
   std::string key() const { return signal + (soft ? " soft" : ""); }
   bool is_slice_memory() const { return scope == Scope::kSlice && resource == kMemory; }
+  // Whether it must be relieved at once, without a grace period for the victim.
+  bool is_urgent() const { return !soft && scope != Scope::kShrink; }
   ConditionType condition() const {
     return resource == kMemory ? kMemoryPressure : resource == kPid ? kPidPressure : kDiskPressure;
   }
@@ -53,9 +59,10 @@ struct ThresholdMet {
 // kubelet has them.
 class ThresholdTracker {
  public:
-  // Returns the thresholds that are met now, with memory first and hard before soft.
+  // Returns the thresholds that are met now, with memory first and hard before soft. `is_throttled`
+  // says that the kernel keeps failing to reclaim down to the tripwire.
   std::vector<ThresholdMet> update(const EvictionRules& rules, const Sample& sample,
-                                   std::size_t workloads, Instant now);
+                                   std::size_t workloads, Instant now, bool is_throttled = false);
 
   // Starts the stall period again. The kernel's average stays high for a while after an eviction.
   void restart_stall() { met_since_.erase(kMemoryStall); }

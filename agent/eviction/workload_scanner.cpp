@@ -15,6 +15,7 @@ constexpr Duration kLongestDiskPause = 30s;
 constexpr Duration kLongestRemoval = 10s;
 // A unit's MemoryLow, and so its request, can change without any sign in the slice's figures.
 constexpr Duration kOldestScan = 5min;
+constexpr Duration kAfterReadError = 5s;
 // systemd makes a unit's cgroup before it moves the process in, so a change is announced twice.
 constexpr Duration kFirstAnnouncement = 50ms;
 constexpr Duration kSecondAnnouncement = 1s;
@@ -54,7 +55,8 @@ bool WorkloadScanner::is_outdated(const Sample& sample, Amount resolution) const
   // Pinned cache counts as usage, but only a scan measures it, so any change in the charge matters.
   const bool cache_moved = pinned_ && sample.slice && last.slice &&
                            distance(sample.slice->charged, last.slice->charged) >= step;
-  return changed_ || cache_moved || loop_.now() - scanned_at_ >= kOldestScan ||
+  return changed_ || cache_moved ||
+         loop_.now() - scanned_at_ >= (read_error_ ? kAfterReadError : kOldestScan) ||
          distance(sample.slice_memory(), last.slice_memory()) >= step ||
          distance(sample.slice_tasks.value_or(Amount{}), last.slice_tasks.value_or(Amount{})) >=
              Amount{8};
@@ -63,17 +65,17 @@ bool WorkloadScanner::is_outdated(const Sample& sample, Amount resolution) const
 std::vector<Workload> WorkloadScanner::scan(Sample& sample) {
   const Instant began = loop_.now();
   next_scan_at_ = began + kShortestPause;  // in case the scan throws
-  std::vector<Workload> workloads = lister_.scan(Detail::kUsage);
+  auto [workloads, pinned, read_error] = lister_.scan(Detail::kUsage);
+  read_error_ = std::move(read_error);
   scanned_at_ = loop_.now();
   next_scan_at_ = scanned_at_ + std::max((scanned_at_ - began) * kPauseFactor, kShortestPause);
   changed_ = false;
 
-  const Amount pinned_before = std::exchange(pinned_, std::nullopt).value_or(Amount{});
+  const Amount pinned_before = std::exchange(pinned_, pinned).value_or(Amount{});
   auto orphans = measured_.value_or(ScratchUsage{}).by_path;
   has_scratch_ = false;
   scratch_bytes_ = {};
   for (Workload& workload : workloads) {
-    if (workload.memory_pinned) pinned_ = pinned_cache() + *workload.memory_pinned;
     if (workload.declared.token.empty()) continue;
     has_scratch_ = true;
     if (const auto own =
@@ -91,7 +93,7 @@ std::vector<Workload> WorkloadScanner::scan(Sample& sample) {
     const Instant since = orphaned_since_[path] = known.try_emplace(path, began).first->second;
     if (measure_began_at_ < since + kLongestRemoval) add_to(being_removed_, usage);
   }
-  return workloads;
+  return std::move(workloads);
 }
 
 cgroups::DiskSpace WorkloadScanner::disk(const cgroups::DiskSpace& present) {

@@ -25,7 +25,8 @@ class WorkloadScanner {
   // their sizes, or `present` if there is no measurement. Directories that are being removed count
   // as free. If `present` differs by more than noise, a new measurement is scheduled.
   cgroups::DiskSpace disk(const cgroups::DiskSpace& present);
-  // Page cache that the workloads' MemoryMin keeps from being reclaimed.
+  const std::optional<std::string>& read_error() const { return read_error_; }
+  // Page cache that a MemoryMin in the slice keeps from being reclaimed.
   Amount pinned_cache() const { return pinned_.value_or(Amount{}); }
   Amount scratch_bytes() const { return scratch_bytes_; }
   void invalidate_disk() { ++invalidations_; }
@@ -47,7 +48,8 @@ class WorkloadScanner {
 
   bool changed_ = true;
   Sample at_last_scan_;
-  std::optional<Amount> pinned_;  // nothing unless a workload has a MemoryMin
+  std::optional<Amount> pinned_;  // nothing unless a MemoryMin is in effect
+  std::optional<std::string> read_error_;
   Instant scanned_at_;
   Instant next_scan_at_;
 

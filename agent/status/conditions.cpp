@@ -22,19 +22,17 @@ std::optional<ConditionReason> overcommitment(const ConditionInputs& inputs) {
   return std::nullopt;
 }
 
-// The eviction limit rests a tenth above the workloads' peak. So once they fit within allocatable,
-// the shrink counts as done, although the limit may still be up to a tenth above allocatable.
-std::optional<ConditionReason> shrinking(const ConditionInputs& inputs) {
-  const Amount goal = amount_of(inputs.allocatable, kMemory);
-  const Amount most = std::max(goal, kLeastMemory);
-  const bool fits =
-      amount_of(inputs.needed, kMemory) <= most && amount_of(inputs.requested, kMemory) <= most;
-  const auto& limit = inputs.eviction_limit;
-  if (!limit || (fits && *limit <= most.percent(110) + 1_MiB)) return std::nullopt;
+// The figures are rounded up, so that the message does not change with every sample.
+std::optional<ConditionReason> reservation_problem(const ReservationUse& use) {
+  if (use.used <= use.reserved) return std::nullopt;
+  const Amount step = std::max(16_MiB, use.reserved.percent(5).rounded_down_to(16_MiB));
+  const Amount missing = (use.used - use.reserved).rounded_up_to(step);
   return {
-      {reasons::kShrinking,
-       fmt::format("the eviction limit for memory is at {}, and falls to {} as the work lets it",
-                   format_rounded(kMemory, *limit), format_rounded(kMemory, goal))}};
+      {reasons::kReservationTooSmall,
+       fmt::format("the kernel and all else outside the workload slice need up to {0} more memory "
+                   "than the {1} that is reserved, so workloads may be evicted that far short of "
+                   "allocatable; raise systemReserved, or lower allocatable",
+                   format_rounded(kMemory, missing), format_rounded(kMemory, use.reserved))}};
 }
 
 }  // namespace
@@ -55,7 +53,7 @@ void describe_conditions(const ConditionInputs& inputs, const api::NodeStatus& b
     condition.set_last_transition_time(is_same ? old->last_transition_time() : format_time(now));
   };
   add(kReady, true, inputs.not_ready);
-  add(kEnforced, true, inputs.not_enforced ? inputs.not_enforced : shrinking(inputs));
+  add(kEnforced, true, inputs.not_enforced);
   add(kOvercommitted, false, overcommitment(inputs));
   for (const ConditionType type : {kMemoryPressure, kDiskPressure, kPidPressure}) {
     std::optional<ConditionReason> problem;
@@ -64,6 +62,9 @@ void describe_conditions(const ConditionInputs& inputs, const api::NodeStatus& b
     add(type, false, problem);
   }
   add(kSettingsValid, true, inputs.settings_problem);
+  if (inputs.evicts) add(kEvictionWorking, true, inputs.eviction_problem);
+  if (inputs.reservation)
+    add(kReservationSufficient, true, reservation_problem(*inputs.reservation));
   for (const auto& [type, problem] : inputs.links) add(type, true, problem);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "agent/enforcement/shrink.h"
+#include <optional>
+
 #include "api/fields.h"
 
 namespace allot::agent {
@@ -8,6 +9,12 @@ namespace allot::agent {
 // The problem, if any, of each reporter, outer agent or hub that is set up, by its condition. The
 // status file has an entry only while it has a problem.
 using LinkProblems = std::map<ConditionType, std::optional<ConditionReason>>;
+
+// The memory that is kept from the workloads, and how much everything else uses.
+struct ReservationUse {
+  Amount reserved;
+  Amount used;
+};
 
 // All that the conditions are made from.
 struct ConditionInputs {
@@ -18,8 +25,10 @@ struct ConditionInputs {
   LinkProblems links{};
   Resources allocatable{};
   Resources requested{};
-  Resources needed{};  // what the running work uses; for memory, at its recent peak
-  std::optional<Amount> eviction_limit{};
+  Resources needed{};   // what the running work uses; for memory, at its recent peak
+  bool evicts = false;  // whether this agent evicts at all
+  std::optional<ConditionReason> eviction_problem{};
+  std::optional<ReservationUse> reservation{};  // nothing if there is no workload slice to measure
 };
 
 // Adds the conditions to `status`. Each keeps its transition time from `before`, the previous

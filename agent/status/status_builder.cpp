@@ -39,14 +39,21 @@ ConditionInputs StatusBuilder::condition_inputs(const std::vector<Workload>& wor
   if (!parts_.config.settings().allocatable_from.empty())
     links[kSourceFollowed] = parts_.config.source_problem();
   if (parts_.hub_client.has_hub()) links[kHubConnected] = parts_.hub_client.problem();
-  ConditionInputs inputs{state.not_ready,          state.enforcement.problem,
-                         settings_problem(),       parts_.eviction.pressures(),
-                         std::move(links),         state.breakdown.allocatable(),
-                         total_requests(workloads)};
-  if (!state.governs) return inputs;
+  // An agent that has stopped, or cannot read the machine, does not know what the kernel holds.
+  const bool is_unknown = state.not_ready && !state.enforcement.problem;
+  ConditionInputs inputs{
+      state.not_ready,          is_unknown ? state.not_ready : state.enforcement.problem,
+      settings_problem(),       parts_.eviction.pressures(),
+      std::move(links),         state.breakdown.allocatable(),
+      total_requests(workloads)};
   const EvictionPolicy& policy = parts_.eviction.policy();
   const Sample& sample = policy.sample();
-  inputs.eviction_limit = state.enforcement.plan.eviction_limit();
+  if (sample.system) inputs.reservation = {policy.rules().reserved_memory, sample.system->outside};
+  if (!state.governs) return inputs;
+  inputs.evicts = true;
+  inputs.eviction_problem = state.not_ready && state.not_ready->reason == reasons::kAgentStopped
+                                ? state.not_ready
+                                : parts_.eviction.problem();
   inputs.needed = {{kPid, sample.slice_tasks.value_or(Amount{})}, {kStorage, sample.scratch}};
   if (state.is_shrinking_memory())
     inputs.needed[kMemory] = std::max(policy.sampled_memory_peak(), sample.slice_memory());
@@ -66,6 +73,8 @@ api::NodeStatus StatusBuilder::build(const api::NodeStatus& before, LinkProblems
   api::NodeStatus status;
   describe_breakdown(settings, state.capacity, state.breakdown, status);
   if (state.warning) status.add_warnings(*state.warning);
+  if (const Availability seen = parts_.eviction.for_admission(); !seen.unowned_memory.is_zero())
+    status.add_warnings(describe_unowned(seen.unowned_memory, seen.unowned_holder));
   describe_limits(state.enforcement.in_kernel, status);
   describe_workloads(workloads, usage, status);
   describe_conditions(condition_inputs(workloads, std::move(reporters)), before,

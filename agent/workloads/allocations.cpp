@@ -11,10 +11,10 @@ namespace allot::agent {
 constexpr std::size_t kMostExternal = 1000;
 
 Allocations::Allocations(cgroups::Machine machine, const std::string& run_dir,
-                         std::function<Pressures()> pressures, Action on_change)
+                         std::function<Availability()> observed, Action on_change)
     : machine_(std::move(machine)),
       path_(run_dir + "/bookings.json"),
-      pressures_(std::move(pressures)),
+      observed_(std::move(observed)),
       on_change_(std::move(on_change)) {
   api::StoredBookings stored;
   load_state(path_, stored);
@@ -31,7 +31,7 @@ void Allocations::set_offer(NodeOffer offer) {
 std::vector<Workload> Allocations::list() {
   if (offer_.not_ready) throw failure("the node is not ready: {}", *offer_.not_ready);
   return with_unitless(offer_.only_reports ? std::vector<Workload>{}
-                                           : running_->scan(Detail::kRequests));
+                                           : running_->scan(Detail::kRequests).workloads);
 }
 
 std::vector<Workload> Allocations::with_unitless(std::vector<Workload> running) const {
@@ -52,14 +52,38 @@ Availability Allocations::availability(Claimant claimant) {
   for (const auto& [name, requests] : starting_) {
     if (!tokens.contains(requests.token)) entries.push_back({.declared = requests});
   }
-  return after(entries);
+  Availability node = observed_();
+  node.unowned_memory = measure_unowned(node.unowned_memory);
+  return after(entries, std::move(node));
+}
+
+Availability Allocations::after(const std::vector<Workload>& entries, Availability node) const {
+  node.allocatable = offer_.allocatable;
+  node.requested = total_requests(entries);
+  if (!node.unowned_memory.is_zero()) node.requested[kMemory] += node.unowned_memory;
+  return node;
+}
+
+// A job may have left shared memory behind a moment ago, so this is measured afresh. That reads
+// every workload's usage, and is skipped where there can be nothing to find.
+Amount Allocations::measure_unowned(Amount last_seen) {
+  if (offer_.only_reports) return {};
+  const cgroups::Cgroup slice = machine_.cgroup(systemd::slice_cgroup(offer_.slice));
+  const auto read = [&] { return slice.memory_use().value_or(cgroups::MemoryUse{}); };
+  const cgroups::MemoryUse before = read();
+  if (std::max(before.shared, last_seen) < kLeastUnowned) return {};
+  const SliceContents contents = running_->scan(Detail::kUsage);
+  const Amount unowned = std::min(before.working(), read().working()) +
+                         contents.pinned_cache.value_or(Amount{}) -
+                         total_usage(contents.workloads, kMemory);
+  return unowned < kLeastUnowned ? Amount{} : unowned;
 }
 
 Availability Allocations::availability_for_hub(const std::vector<Workload>& running) const {
   std::vector<Workload> local = with_unitless(running);
   std::erase_if(local,
                 [](const Workload& one) { return one.replicas || one.declared.replica_hash != 0; });
-  return after(local);
+  return after(local, observed_());
 }
 
 void Allocations::remove_starting(const std::string& name) {

@@ -14,6 +14,7 @@ struct NodeOffer {
   std::string slice{};                        // the workload slice's unit
   std::optional<std::string> not_ready{};     // why it admits nothing
   std::optional<std::string> only_reports{};  // why it starts no units
+  bool charges_hugepages = false;             // the kernel counts them against memory limits
 };
 
 // Who asks for admission. Resources reserved for the hub's replicas do not count against a replica.
@@ -29,9 +30,10 @@ class Allocations {
  public:
   // External entries are kept in the run directory, so they outlive allotd and end with the boot,
   // as their processes do. `on_change` runs when an external entry is added or removed, and when a
-  // starting entry is removed.
+  // starting entry is removed. `observed` gives the pressures and the unowned memory as eviction
+  // last saw them, since those change between passes.
   Allocations(cgroups::Machine machine, const std::string& run_dir,
-              std::function<Pressures()> pressures, Action on_change);
+              std::function<Availability()> observed, Action on_change);
 
   void set_offer(NodeOffer offer);
   const NodeOffer& offer() const { return offer_; }
@@ -57,14 +59,13 @@ class Allocations {
   void set_reserved(std::vector<Workload> reserved) { reserved_ = std::move(reserved); }
 
  private:
-  Availability after(const std::vector<Workload>& entries) const {
-    return {offer_.allocatable, total_requests(entries), pressures_()};
-  }
+  Availability after(const std::vector<Workload>& entries, Availability node) const;
+  Amount measure_unowned(Amount last_seen);
   void save_external(std::map<std::string, Requests> external);
 
   cgroups::Machine machine_;
   std::string path_;
-  std::function<Pressures()> pressures_;  // as they are now, since they change between passes
+  std::function<Availability()> observed_;
   Action on_change_;
   NodeOffer offer_;
   std::optional<WorkloadLister> running_;

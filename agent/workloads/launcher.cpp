@@ -101,7 +101,7 @@ void SystemdLauncher::start_waiting() {
     if (std::exchange(one.reason, progress.waiting_for()) != progress.waiting_for())
       one.launch.on_progress(progress);
     // A workload that even an empty node would refuse must not hold up the rest.
-    if (!ahead && !refusal_by({node.allocatable, {}, node.pressures})) ahead = one.launch.name;
+    if (!ahead && !refusal_by(node.emptied())) ahead = one.launch.name;
     return false;
   });
 }
@@ -122,6 +122,9 @@ void SystemdLauncher::start(Launch launch) {
   const std::string& scratch = progress.scratch_directory();
   const bool is_sandboxed = launch.service && launch.service->sandbox;
   if (launch.slice.empty()) launch.slice = allocations_.offer().slice;
+  // Where the kernel counts hugepages against MemoryMax, they must not use up the memory limit.
+  if (allocations_.offer().charges_hugepages && launch.limits.contains(kMemory))
+    launch.limits[kMemory] += hugepage_total(launch.declared.resources);
   if (auto& service = launch.service) {
     service->oom_score_adjust = progress.oom_score_adjust();
     if (is_sandboxed) service->sandbox->temporary = scratch + "/tmp";

@@ -50,7 +50,7 @@ std::optional<Requests> read_requests(const std::string& root, std::string_view 
   if (!unit.starts_with(kUnitPrefix)) return std::nullopt;
   const auto text = read_if_present(systemd::transient_unit_file(root, unit));
   if (!text) return std::nullopt;
-  for (const auto& [key, value] : systemd::parse_unit_file(*text)) {
+  for (const auto& [key, value] : systemd::parse_unit_file(*text, "Unit")) {
     if (key != "Description" || !value.starts_with(kDescriptionPrefix)) continue;
     try {
       return parse_requests(std::string_view(value).substr(kDescriptionPrefix.size()));

@@ -35,9 +35,9 @@ struct Workload {
   Requests declared{};
   Resources usage{};     // a resource that could not be measured is absent
   Amount memory_peak{};  // the kernel's high-water mark, cache included; zero on an old kernel
-  // Page cache that the workload's MemoryMin keeps from being reclaimed. It is part of `usage`.
-  std::optional<Amount> memory_pinned{};
-  Amount memory_cache{};  // the rest of its page cache, which is not part of `usage`
+  // The part of memory.current that is not in `usage`. Page cache is in `usage` only where a
+  // MemoryMin keeps it from being reclaimed.
+  Amount memory_cache{};
   // Set only in an entry that stands for admitted replicas without a unit. It is their number, and
   // `declared` holds the sum of their requests.
   std::optional<std::int64_t> replicas{};

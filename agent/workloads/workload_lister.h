@@ -6,13 +6,24 @@
 #include <unordered_map>
 #include <vector>
 
-#include "agent/workloads/workload.h"
+#include "agent/workloads/protection.h"
 #include "cgroups/machine.h"
 
 namespace allot::agent {
 
+// Less memory than this without an owner is the ordinary remains of work that has ended.
+inline constexpr Amount kLeastUnowned = 16_MiB;
+
 // Whether a scan reads only the requests, or measures usage too.
 enum class Detail { kRequests, kUsage };
+
+struct SliceContents {
+  std::vector<Workload> workloads{};
+  // Page cache that a MemoryMin keeps from being reclaimed. Nothing if no MemoryMin is in effect.
+  std::optional<Amount> pinned_cache{};
+  // The first error in reading a cgroup. That cgroup's workloads are missing or have no usage.
+  std::optional<std::string> read_error{};
+};
 
 // Lists the workloads below a cgroup, whether allot or something else started them.
 class WorkloadLister {
@@ -21,19 +32,25 @@ class WorkloadLister {
   WorkloadLister(cgroups::Machine machine, std::string cgroup,
                  std::function<void(const std::string&)> on_folder = nullptr);
 
-  // Throws if a reading fails, since a partial list could blame the wrong workload.
-  std::vector<Workload> scan(Detail detail);
+  // Throws only if the slice itself cannot be listed. A cgroup that cannot be read hides no other.
+  SliceContents scan(Detail detail);
 
  private:
-  // A user's systemd instance, user@UID.service, and the memory protection that it was given.
-  struct UserManager {
-    uid_t uid;
-    Amount protection;
-  };
   using RequestsById = std::unordered_map<std::uint64_t, Requests>;
 
-  void scan_folder(const std::string& path, const std::optional<UserManager>& user, int depth);
-  void add(const std::string& path, const std::optional<UserManager>& user);
+  // The place of a cgroup in the tree.
+  struct Place {
+    std::string path;
+    int depth = 0;
+    std::optional<uid_t> user{};  // whose manager it is below
+    bool inherits_min = false;    // a MemoryMin reaches its parent
+  };
+
+  void read_children(const Place& place, CgroupNode& node);
+  std::optional<CgroupNode> read_child(const Place& place);
+  CgroupNode read_branch(Place place, std::optional<uid_t> manager);
+  std::optional<CgroupNode> read_workload(const Place& place);
+  void note_error(const std::function<void()>& read);
 
   cgroups::Machine machine_;
   std::string cgroup_;
@@ -44,10 +61,11 @@ class WorkloadLister {
   // The state of the scan in progress.
   Detail detail_ = Detail::kRequests;
   RequestsById next_cached_requests_;
-  std::vector<Workload> found_;
+  std::optional<std::string> read_error_;
 };
 
 // The sum of the workloads' requests, with one "pods" for each workload or replica.
 Resources total_requests(const std::vector<Workload>& workloads);
+Amount total_usage(const std::vector<Workload>& workloads, const std::string& resource);
 
 }  // namespace allot::agent

@@ -40,7 +40,8 @@ std::string format_duration(Duration duration) {
   std::string text;
   if (duration >= 1h) text += fmt::format("{}h", duration / 1h);
   if (duration % 1h >= 1min) text += fmt::format("{}m", duration % 1h / 1min);
-  if (duration % 1min >= 1s || text.empty()) text += fmt::format("{}s", duration % 1min / 1s);
+  const auto milliseconds = static_cast<double>(duration % 1min / 1ms);
+  if (milliseconds > 0 || text.empty()) text += fmt::format("{:g}s", milliseconds / 1000);
   return text;
 }
 

@@ -30,7 +30,7 @@ inline WallTime from_seconds(std::int64_t seconds) {
 // units are us, ms, s, m and h. Throws for other text, or for more than a year.
 Duration parse_duration(std::string_view text);
 
-// Formats a duration in whole seconds, such as "1m30s", or below a second in milliseconds.
+// Formats a duration to the millisecond, such as "1m30s", "1.5s" or "200ms".
 std::string format_duration(Duration duration);
 
 }  // namespace allot

@@ -28,7 +28,7 @@ class EnforcerRuns {
       Capacity capacity{.resources = {{kMemory, {4_GiB, "test"}}}};
       checkpoint.add_caps(kSlice, capacity);
       const Breakdown breakdown = divide_capacity(settings.policy, capacity);
-      enforcer.inspect_units(settings, breakdown);
+      enforcer.inspect_units(settings, breakdown, {});
       status.plan = plan_enforcement(settings, breakdown, checkpoint.units(), {});
       status.problem = enforcer.apply(status.plan);
       loop.run_until_idle();

@@ -58,19 +58,20 @@ class FakePolicyNode {
   void run_policy() {
     Amount used = orphaned;
     for (const Workload& job : jobs_) used += job.usage.at(kMemory);
-    Sample readings{.stall = stall};
+    Sample readings;
+    if (stall && !jobs_.empty()) readings.stall = {*stall, jobs_.back().id};
     if (readable) {
       readings.slice = cgroups::MemoryUse{used + 8_GiB, used, {}};
       readings.machine[kMemoryAvailable] = {capacity_, capacity_ - system - used};
     }
     policy_.set_rules(rules);
     policy_.observe(readings, jobs_, now_);
-    for (const ThresholdMet& met : policy_.thresholds_met()) {
-      const auto victim = met.due ? policy_.decide(met).victim : std::nullopt;
+    for (const EvictionDecision& decision : policy_.decide_all(now_)) {
+      const auto& victim = decision.victim;
       if (!victim) continue;
       const std::uint64_t id = victim->workload->id;
       evicted.push_back(victim->workload->name);
-      policy_.record_eviction(id);
+
       if (!victims_linger) std::erase_if(jobs_, [&](const Workload& job) { return job.id == id; });
       return;
     }

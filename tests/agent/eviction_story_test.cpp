@@ -158,8 +158,7 @@ TEST(EvictionStory, TheJobThatFillsTheDiskDiesAndItsFilesAreRemoved) {
   node.advance(30s);
   EXPECT_THAT(node.events(), ElementsAre("Evicted filler nodefs.available"));
   EXPECT_THAT(node.scratch_directories(), ElementsAre(HasSubstr("quiet")));
-  EXPECT_THAT(node.run("next"), HasSubstr("the node has DiskPressure"));
-  node.advance(5min);
+  EXPECT_EQ(node.condition(kDiskPressure), "True: ThresholdMet");
   EXPECT_EQ(node.run("next"), "ok");
 }
 
@@ -171,7 +170,7 @@ TEST(EvictionStory, NobodyDiesWhenTheSystemFillsTheDisk) {
   node.machine.system_disk = 260_MiB;
   node.advance(30s);
   EXPECT_THAT(node.events(), ElementsAre("Shortage nodefs.available"));
-  EXPECT_EQ(node.condition(kDiskPressure), "True: ThresholdMet");
+  EXPECT_THAT(node.run("next"), HasSubstr("the node has DiskPressure"));
   EXPECT_TRUE(node.is_running("job"));
 }
 

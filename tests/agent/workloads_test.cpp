@@ -47,8 +47,9 @@ TEST(WorkloadLister, FindsServicesAndScopesAtAnyDepthButNoSliceOrUserManager) {
   root.write("/sys/fs/cgroup/w.slice/user@7.service/den.slice/cgroup.procs", "77\n");
 
   std::vector<std::string> found;
-  for (const Workload& workload :
-       WorkloadLister{cgroups::Machine{root.path()}, "/w.slice"}.scan(Detail::kRequests)) {
+  for (const Workload& workload : WorkloadLister{cgroups::Machine{root.path()}, "/w.slice"}
+                                      .scan(Detail::kRequests)
+                                      .workloads) {
     found.push_back(fmt::format("{} {} {}", workload.name,
                                 format_resources(workload.declared.resources),
                                 workload.declared.priority));

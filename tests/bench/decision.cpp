@@ -36,7 +36,7 @@ void decision(benchmark::State& state) {
   EvictionPolicy policy;
   policy.set_rules({.eviction_limit = total - 1_MiB});
   while (state.KeepRunning()) {
-    policy.observe({cgroups::MemoryUse{total, total, {}}}, lister.scan(Detail::kUsage),
+    policy.observe({cgroups::MemoryUse{total, total, {}}}, lister.scan(Detail::kUsage).workloads,
                    monotonic_now());
     if (!policy.decide(policy.thresholds_met().at(0)).victim)
       state.SkipWithError("nobody was chosen");

@@ -9,8 +9,9 @@ from pathlib import Path
 from statistics import median, quantiles
 
 from examples import outer_agent
-from tests.bench.evictions import compare_delays, compare_victims
+from tests.bench.delays import compare_delays
 from tests.bench.fleet import hub_scale, placement, planning
+from tests.bench.victims import compare_victims
 from tests.harness.agent import WithFolder
 from tests.harness.calls import to_agent
 from tests.harness.processes import BIN, MiB, amount, eventually, run

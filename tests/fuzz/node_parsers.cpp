@@ -123,7 +123,8 @@ void kernel_files(const std::string& text) {
   cgroups::find_hierarchy(mounts, kMemory);
   cgroups::locate_cgroup(mounts, kCpu, cgroups::cgroup_of(text, kCpu).value_or("/a"));
   unless_refused([&] { return cgroups::parse_meminfo(text); });
-  unless_refused([&] { return cgroups::parse_memory_use(1_GiB, text, 1_MiB); });
+  unless_refused([&] { return cgroups::parse_memory_use(1_GiB, text, 1_MiB, true); });
+  unless_refused([&] { return cgroups::parse_arcstats(text); });
   for (const char* name :
        {"cpu.max", "cpu.stat", "memory.max", "memory.pressure", "cgroup.events"}) {
     as_file(std::string("./cgroup/") + name, text);
@@ -141,7 +142,8 @@ void kernel_files(const std::string& text) {
 }
 
 void unit_file(const std::string& text) {
-  for (const auto& [key, value] : systemd::parse_unit_file(text)) {
+  for (const auto& [key, value] :
+       systemd::parse_unit_file(fmt::format("[Slice]\n{}", text), "Slice")) {
     const auto property = systemd::find_property(key);
     const auto limit =
         property ? systemd::parse_limit(*property, value, {8_GiB, Amount{4096}}) : std::nullopt;

@@ -3,7 +3,6 @@
 #include <csignal>
 
 #include "agent/enforcement/property_record.h"
-#include "systemd/unit_files.h"
 
 namespace allot::agent {
 namespace {
@@ -44,22 +43,47 @@ void FakeSystemd::set_properties(const std::string& unit, const Limits& limits) 
   apply_to_kernel(unit, limits);
 }
 
+systemd::UnitFiles FakeSystemd::files_on_disk(const std::string& unit) const {
+  return systemd::read_unit_files(machine_.root().path(), unit, [] {
+    return systemd::Totals{FakeMachine::kMemory, {}};
+  });
+}
+
 void FakeSystemd::add_cgroup(const std::string& unit) {
   if (machine_.has_cgroup(cgroup_of(unit))) return;
   machine_.add_cgroup(cgroup_of(unit));
-  const systemd::UnitFiles files = systemd::read_unit_files(machine_.root().path(), unit, [] {
-    return systemd::Totals{FakeMachine::kMemory, {}};
-  });
-  apply_to_kernel(unit, files.configured);
+  const systemd::UnitFiles files = files_on_disk(unit);
+  apply_to_kernel(unit, loaded_[unit] = files.configured);
   apply_to_kernel(unit, files.runtime);
   machine_.update();
 }
 
-void FakeSystemd::add_service(const std::string& unit, const std::string& slice) {
+FakeMachine::Processes& FakeSystemd::add_service(const std::string& unit, const std::string& slice,
+                                                 const Limits& limits) {
   add_cgroup(slice);
   cgroups_[unit] = fmt::format("{}/{}", cgroup_of(slice), unit);
   machine_.processes[cgroup_of(unit)] = {};
   add_cgroup(unit);
+  apply_to_kernel(unit, limits);
+  return machine_.processes.at(cgroup_of(unit));
+}
+
+void FakeSystemd::daemon_reload() {
+  for (auto& [unit, limits] : loaded_) limits = files_on_disk(unit).configured;
+  loop_->post([this] { on_reloaded(); });
+}
+
+void FakeSystemd::get_loaded_files(
+    const std::string& unit, std::function<void(const std::optional<systemd::LoadedFiles>&)> done) {
+  const std::string& root = machine_.root().path();
+  systemd::LoadedFiles files{.has_changed = loaded_.contains(unit) &&
+                                            loaded_.at(unit) != files_on_disk(unit).configured};
+  for (const std::string& path : systemd::find_unit_files(root, unit))
+    files.paths.push_back(path.substr(root.size()));
+  handle(
+      "files " + unit,
+      [done, files](const Outcome& error) { done(error ? std::nullopt : std::optional{files}); },
+      [] {});
 }
 
 bool FakeSystemd::collect_ended_units() {
@@ -100,8 +124,7 @@ void FakeSystemd::start_transient(const systemd::TransientUnit& unit, Done done)
   handle("start " + unit.name, done, [&] {
     machine_.root().write(systemd::transient_unit_file("", unit.name),
                           fmt::format("[Unit]\nDescription={}\n", unit.description));
-    add_service(unit.name, unit.slice);
-    apply_to_kernel(unit.name, unit.limits);
+    add_service(unit.name, unit.slice, unit.limits);
   });
 }
 
@@ -123,7 +146,7 @@ void FakeSystemd::kill(const std::string& unit, int signal, Done done) {
 }
 
 void FakeSystemd::reload(Done done) {
-  handle("reload", done, [&] { loop_->post([this] { on_reloaded(); }); });
+  handle("reload", done, [&] { daemon_reload(); });
 }
 
 }  // namespace allot::agent

@@ -2,6 +2,7 @@
 
 #include "lib/event/event_loop.h"
 #include "systemd/service_manager.h"
+#include "systemd/unit_files.h"
 #include "tests/harness/fake_machine.h"
 
 namespace allot::agent {
@@ -14,9 +15,11 @@ class FakeSystemd final : public systemd::ServiceManager {
 
   // Replies go to this loop from now on. Those owed to an earlier one are dropped.
   void connect(EventLoop& loop);
-  // What an administrator does with systemctl. Neither counts as a call.
+  // What an administrator does with systemctl. None counts as a call.
   void set_properties(const std::string& unit, const systemd::Limits& limits);
-  void add_service(const std::string& unit, const std::string& slice);
+  FakeMachine::Processes& add_service(const std::string& unit, const std::string& slice,
+                                      const systemd::Limits& limits = {});
+  void daemon_reload();
   // Removes the units whose processes have ended, and completes their stop jobs. Returns whether
   // there were any.
   bool collect_ended_units();
@@ -25,6 +28,9 @@ class FakeSystemd final : public systemd::ServiceManager {
 
   bool is_reloading() override { return reloading; }
   void get_version(std::function<void(std::optional<int>)> done) override;
+  void get_loaded_files(
+      const std::string& unit,
+      std::function<void(const std::optional<systemd::LoadedFiles>&)> done) override;
   void set_limits(const std::string& unit, const systemd::Limits& limits, Done done) override;
   void start(const std::string& unit, Done done) override;
   void start_transient(const systemd::TransientUnit& unit, Done done) override;
@@ -49,11 +55,13 @@ class FakeSystemd final : public systemd::ServiceManager {
  private:
   void handle(const std::string& call, const Done& done, const Action& effect);
   void add_cgroup(const std::string& unit);
+  systemd::UnitFiles files_on_disk(const std::string& unit) const;
   void apply_to_kernel(const std::string& unit, const systemd::Limits& limits);
 
   FakeMachine& machine_;
   EventLoop* loop_ = nullptr;
-  std::map<std::string, std::string> cgroups_;  // of services and scopes
+  std::map<std::string, std::string> cgroups_;     // of services and scopes
+  std::map<std::string, systemd::Limits> loaded_;  // what each started unit's files said then
   std::multimap<std::string, Done> stop_jobs_;
 };
 

@@ -18,24 +18,30 @@ systemReserved: {memory: 1948Mi}
 evictionHard: {memory.available: 100Mi, nodefs.available: 100Mi}
 )";
 
-Arguments write_settings(const FakeMachine& machine, const std::string& settings) {
+Arguments arguments_on(const FakeMachine& machine) {
   machine.root().write("/etc/allot/config.d/1-base.yaml", kBaseSettings);
-  machine.root().write("/etc/allot/config.d/2-test.yaml", settings);
+
   return {{"allotd", "", "", settings_flags()},
           {"--config-dir", machine.root().path() + "/etc/allot/config.d", "--state-dir",
            machine.state_dir(), "--run-dir", machine.run_dir()}};
 }
 
-std::string service_of(const std::string& name) { return run_unit(name, "service"); }
+std::string service_of(const std::string& name) {
+  return name.ends_with(".service") ? name : run_unit(name, "service");
+}
 
 }  // namespace
 
-TestNode::TestNode(const std::string& settings, Start start)
-    : arguments_(write_settings(machine, settings)) {
+TestNode::TestNode(const std::string& settings, Start start) : arguments_(arguments_on(machine)) {
+  write_settings(settings);
   if (start == Start::kNow) start_agent();
 }
 
 TestNode::~TestNode() = default;
+
+void TestNode::write_settings(const std::string& settings) const {
+  machine.root().write("/etc/allot/config.d/2-test.yaml", settings);
+}
 
 void TestNode::start_agent() {
   agent_.reset();
@@ -119,9 +125,10 @@ FakeMachine::Processes& TestNode::processes(const std::string& name) {
   return machine.processes.at(systemd.cgroup_of(service_of(name)));
 }
 
-void TestNode::grow(const std::string& name, Amount memory) {
-  for (Amount grown; grown < memory && is_running(name); grown += 10_MiB) {
-    processes(name).memory += 10_MiB;
+void TestNode::grow(const std::string& name, Amount memory, Amount per_second) {
+  const Amount step = per_second.percent(10);
+  for (Amount grown; grown < memory && is_running(name); grown += step) {
+    processes(name).memory += step;
     advance(100ms);
   }
 }
@@ -152,6 +159,15 @@ std::string TestNode::condition(ConditionType type) const {
   return found.status() + (found.reason().empty() ? "" : ": " + found.reason());
 }
 
+std::string TestNode::message(ConditionType type) const {
+  return api::find_condition(status(), type)->message();
+}
+
+api::Event TestNode::last_event() {
+  const auto list = call("ListEvents")->last_reply<api::EventList>();
+  return list.items().empty() ? api::Event{} : *list.items().rbegin();
+}
+
 std::vector<std::string> TestNode::events() {
   std::vector<std::string> lines;
   for (const auto list = call("ListEvents")->last_reply<api::EventList>();
@@ -162,8 +178,8 @@ std::vector<std::string> TestNode::events() {
   return lines;
 }
 
-Amount TestNode::slice_limit(const std::string& file) const {
-  return machine.machine().cgroup("/allot.slice").amount(file).value_or(Amount::unlimited());
+Amount TestNode::slice_limit(const std::string& file, const std::string& cgroup) const {
+  return machine.machine().cgroup(cgroup).amount(file).value_or(Amount::unlimited());
 }
 
 std::vector<std::string> TestNode::scratch_directories() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "agent/workloads/workload.h"
 #include "api/agent.pb.h"
 #include "api/fields.h"
 #include "lib/command_line/arguments.h"
@@ -29,6 +30,8 @@ class TestNode {
   explicit TestNode(const std::string& settings = "", Start start = Start::kNow);
   ~TestNode();
 
+  // Replaces the settings that the constructor was given. The agent is not told.
+  void write_settings(const std::string& settings) const;
   // Starts an agent, and gives it a second. An agent that is still running crashes first.
   void start_agent();
   void stop_agent();
@@ -44,10 +47,11 @@ class TestNode {
   std::string stop(const std::string& name);
   std::string set_allocatable(const char* resources, const char* evict_after = "");
 
+  // `name` is a job's, or the full name of any other service.
   bool is_running(const std::string& name) const;
   FakeMachine::Processes& processes(const std::string& name);
-  // Adds memory at 100Mi a second, unless the workload dies first.
-  void grow(const std::string& name, Amount memory);
+  // Adds memory in ten steps a second, unless the workload dies first.
+  void grow(const std::string& name, Amount memory, Amount per_second = 100_MiB);
   // Writes files in its scratch directory at 20Mi a second, unless it dies first.
   void fill_scratch(const std::string& name, Amount bytes);
 
@@ -55,10 +59,12 @@ class TestNode {
   api::NodeStatus status() const;
   // "True", or the status and its reason, such as "False: Shrinking".
   std::string condition(ConditionType type) const;
+  std::string message(ConditionType type) const;
+  api::Event last_event();
   // Each as "TYPE WORKLOAD SIGNAL", oldest first.
   std::vector<std::string> events();
-  // What the kernel holds in one of the workload slice's files.
-  Amount slice_limit(const std::string& file) const;
+  // What the kernel holds in one of a slice's files.
+  Amount slice_limit(const std::string& file, const std::string& cgroup = "/allot.slice") const;
   std::vector<std::string> scratch_directories() const;
 
   FakeClock clock;

@@ -124,7 +124,7 @@ TEST(Presets, AReservationNeverFallsAsTheMachineGrows) {
         {{kCpu, dice.up_to(2_cpus)}, {kMemory, dice.up_to(2_GiB)}, {kStorage, dice.up_to(9_GiB)}});
     for (const char* name : {"general", "gke", "eks", "aks", "openshift"}) {
       const auto total = [&](const Resources& capacity) {
-        PresetDefaults proposal = find_preset(name).defaults_for(capacity, kDefaultMaxPods);
+        PresetDefaults proposal = find_preset(name).defaults_for({capacity});
         add_to(proposal.reserved, proposal.system_reserved);
         return proposal.reserved;
       };

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/shm.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -16,6 +17,8 @@
 #include <thread>
 #include <vector>
 
+#include "tests/harness/mixes.h"
+
 namespace {
 
 using namespace std::chrono_literals;
@@ -28,7 +31,7 @@ std::array<char, kMiB> block;
   while (true) ::pause();
 }
 
-char* divide_capacity(std::size_t mebibytes) {
+char* take_memory(std::size_t mebibytes) {
   void* memory =
       ::mmap(nullptr, mebibytes * kMiB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) std::abort();
@@ -42,17 +45,17 @@ void leak(const Words& words) {
   const int rate = std::stoi(words.at(0));
   const int most = words.size() > 1 ? std::stoi(words[1]) : 1'000'000;
   const int first = words.size() > 2 ? std::stoi(words[2]) : 1;
-  divide_capacity(first);
+  take_memory(first);
   auto next = Clock::now();
   for (int taken = first; taken < most; ++taken) {
-    divide_capacity(1);
+    take_memory(1);
     if (rate > 0) std::this_thread::sleep_until(next += std::chrono::microseconds{1s} / rate);
   }
   sleep_forever();
 }
 
 void hold(const Words& words) {
-  divide_capacity(std::stoul(words.at(0)));
+  take_memory(std::stoul(words.at(0)));
   sleep_forever();
 }
 
@@ -73,10 +76,10 @@ void fork_leak(const Words& words) {
 
 // LOW HIGH: alternates between holding LOW and HIGH MiB.
 void cycle(const Words& words) {
-  divide_capacity(std::stoul(words.at(0)));
+  take_memory(std::stoul(words.at(0)));
   const std::size_t more = std::stoul(words.at(1)) - std::stoul(words.at(0));
   while (true) {
-    char* memory = divide_capacity(more);
+    char* memory = take_memory(more);
     std::this_thread::sleep_for(1s);
     ::munmap(memory, more * kMiB);
     std::this_thread::sleep_for(2s);
@@ -107,7 +110,7 @@ void reread(const Words& words) {
 
 // Holds some MiB, and keeps touching a mapped file that does not fit beside them.
 void thrash(const Words& words) {
-  divide_capacity(std::stoul(words.at(0)));
+  take_memory(std::stoul(words.at(0)));
   const int file = ::open(words.at(1).c_str(), O_RDONLY);
   const off_t size = ::lseek(file, 0, SEEK_END);
   void* mapped = ::mmap(nullptr, size, PROT_READ, MAP_SHARED, file, 0);
@@ -139,6 +142,49 @@ void create_files(const Words& words) {
   sleep_forever();
 }
 
+// FILE: keeps the file's page cache in pipes, where the kernel cannot reclaim it.
+void pin_in_pipes(const Words& words) {
+  const int file = ::open(words.at(0).c_str(), O_RDONLY);
+  for (std::array<int, 2> ends{}; ::pipe(ends.data()) == 0;) {
+    ::fcntl(ends[1], F_SETPIPE_SZ, kMiB);
+    if (::splice(file, nullptr, ends[1], nullptr, kMiB, 0) <= 0) break;
+    ::close(ends[1]);
+  }
+  sleep_forever();
+}
+
+// MIB: fills a SysV shared memory segment, and exits without removing it.
+void leave_segment(const Words& words) {
+  const std::size_t bytes = std::stoul(words.at(0)) * kMiB;
+  const int id = ::shmget(IPC_PRIVATE, bytes, 0600);
+  std::memset(::shmat(id, nullptr, 0), 1, bytes);
+  std::printf("%d\n", id);
+}
+
+// SEED ALLOCATABLE [INDEX]: lists the jobs of a mix as "KIND REQUEST FIRST", or runs one of them.
+// Its time begins when /run/mix/begun appears.
+void run_mix(const Words& words) {
+  const allot::Mix mix{std::stoi(words.at(0)), std::stoi(words.at(1)), 4s};
+  if (words.size() < 3) {
+    for (const auto& job : mix.jobs)
+      std::printf("%s %d %d\n", job.kind.c_str(), job.request, job.first);
+    return;
+  }
+  const allot::MixedJob& job = mix.jobs.at(std::stoul(words[2]));
+  std::vector<char*> held;
+  const auto move_to = [&](std::size_t usage) {
+    for (; held.size() > usage; held.pop_back()) ::munmap(held.back(), kMiB);
+    while (held.size() < usage) {
+      if (job.child > 0 && ::fork() == 0) hold({std::to_string(job.child)});
+      held.insert(held.end(), std::max(job.child, 1), job.child > 0 ? nullptr : take_memory(1));
+    }
+  };
+  move_to(job.first);
+  while (::access("/run/mix/begun", F_OK) != 0) std::this_thread::sleep_for(20ms);
+  for (const auto begun = Clock::now();; std::this_thread::sleep_for(20ms))
+    move_to(job.usage_at(Clock::now() - begun));
+}
+
 // Prints the monotonic time at which the number in a file first reaches a level.
 void print_crossing_time(const Words& words) {
   const int file = ::open(words.at(0).c_str(), O_RDONLY);
@@ -154,12 +200,21 @@ void print_crossing_time(const Words& words) {
 
 int main(int count, char** arguments) {
   const std::map<std::string, void (*)(const Words&)> modes{
-      {"hold", hold},           {"stubborn", hold_ignoring_sigterm},
-      {"leak", leak},           {"fork-leak", fork_leak},
-      {"cycle", cycle},         {"bomb", fork_bomb},
-      {"spin", spin},           {"reread", reread},
-      {"thrash", thrash},       {"fill", fill},
-      {"litter", create_files}, {"cross", print_crossing_time},
+      {"hold", hold},
+      {"stubborn", hold_ignoring_sigterm},
+      {"leak", leak},
+      {"fork-leak", fork_leak},
+      {"cycle", cycle},
+      {"bomb", fork_bomb},
+      {"spin", spin},
+      {"reread", reread},
+      {"thrash", thrash},
+      {"fill", fill},
+      {"litter", create_files},
+      {"cross", print_crossing_time},
+      {"segment", leave_segment},
+      {"mix", run_mix},
+      {"pin", pin_in_pipes},
   };
   if (count < 2) sleep_forever();  // as a container's pause program
   modes.at(arguments[1])({arguments + 2, arguments + count});

@@ -99,7 +99,11 @@ class Kubelet:
     def run_pod(self, name, hog, request):
         container = {"name": "hog", "image": IMAGE, "imagePullPolicy": "Never", "args": hog.split()}
         container["resources"] = {"requests": {"memory": request}}
+        container["volumeMounts"] = [{"name": "mix", "mountPath": "/run/mix"}]
         spec = {
+            "volumes": [
+                {"name": "mix", "hostPath": {"path": "/run/mix", "type": "DirectoryOrCreate"}}
+            ],
             "nodeName": NAME,
             "hostNetwork": True,
             "restartPolicy": "Never",

@@ -53,6 +53,9 @@ class Node(Machine):
     def enforced(self):
         return self.await_status(lambda now: holds(now, "Ready") and holds(now, "Enforced"))
 
+    def capacity(self):
+        return amount(self.status()["capacity"]["memory"])
+
     def allocatable(self, resource="memory"):
         return amount(self.status()["allocatable"][resource])
 
@@ -118,6 +121,10 @@ class Node(Machine):
     def evicted(self):
         return [event["workload"] for event in self.events("Evicted")]
 
+    def warm_the_systems_cache(self):
+        """The file has no blocks, so reading it fills the page cache quickly."""
+        self.shell("truncate -s 500M /warm; systemd-run --wait hog reread /warm 2")
+
     def fill_event_log(self):
         """With copies of the events so far."""
         self.shell("systemctl stop allotd")
@@ -129,7 +136,8 @@ class Node(Machine):
         """No workload, no override, no event, and an agent that has just started."""
         self.write(SETTINGS, settings)
         self.shell(
-            "systemctl stop allotd 'allot-run-*' 't-*'; rm -f /var/lib/allot/*.json; systemctl start allotd"
+            "systemctl stop allotd 'allot-run-*' 't-*'; rm -f /var/lib/allot/*.json /run/allot/unsaved-*; "
+            "systemctl start allotd"
         )
 
 

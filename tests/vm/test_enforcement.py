@@ -30,7 +30,8 @@ class Limits(VmTestCase):
         self.assertEqual(node.kernel("cpu.weight"), 300)
         self.assertEqual(node.kernel("cpu.max"), "max 100000")
         self.assertEqual(node.kernel("pids.max"), self.tasks())
-        self.assertEqual(node.kernel("memory.min", "system.slice"), 400 * MiB)
+        eventually(lambda: 32 * MiB < node.kernel("memory.min", "system.slice") < 200 * MiB)
+        eventually(lambda: 200 * MiB < node.kernel("memory.low", "system.slice") < 400 * MiB)
         self.assertEqual(node.kernel("memory.max", "system.slice"), "max")
         node.enforced()
 
@@ -64,6 +65,27 @@ class Limits(VmTestCase):
             self.node.write(SETTINGS, RESERVED)
             self.node.shell("systemctl reload allotd")
             self.node.await_reason("SettingsValid", "")
+
+    def test_systemctl_reload_fails_with_the_cause(self):
+        self.node.write(SETTINGS, "systemReserved: {memory: 500m}")
+        self.assertNotEqual(self.node.shell("systemctl reload allotd", check=False).code, 0)
+        eventually(lambda: "test.yaml:1" in self.node.shell("systemctl status allotd").out)
+        self.assert_in_force()
+
+    def test_only_what_systemd_has_loaded_is_a_cap(self):
+        node = self.node
+        drop_in = "/etc/systemd/system/allot.slice.d/10-cap.conf"
+        self.afterwards(f"rm {drop_in}; systemctl daemon-reload")
+        allocatable = node.allocatable()
+        node.write(drop_in, "[Service]\nMemoryMax=300M\n")
+        node.shell("systemctl daemon-reload; allot unset --wait")
+        self.assertEqual(node.allocatable(), allocatable)
+        node.write(drop_in, "[Slice]\nMemoryMax=300M\n")
+        node.shell("allot unset --wait; systemctl restart allotd")
+        self.assertEqual(node.allocatable(), allocatable)
+        self.assert_in_force()
+        node.shell("systemctl daemon-reload")
+        node.await_kernel("memory.max", 300 * MiB)
 
     def test_a_stricter_value_of_the_administrators_is_obeyed_until_it_is_lifted(self):
         node = self.node
@@ -226,7 +248,7 @@ class Lifecycle(VmTestCase):
         self.assertEqual(node.kernel("memory.min", "system.slice"), 0)
         self.assertTrue(node.is_alive(job))
 
-    def test_memory_hotplug_and_a_reboot(self):
+    def test_memory_hotplug_and_a_reboot_with_a_file_gone_bad(self):
         node = self.node
         limit = node.kernel("memory.max")
         node.monitor("object-add", **{"qom-type": "memory-backend-ram"}, id="more", size=256 * MiB)
@@ -252,10 +274,12 @@ class Lifecycle(VmTestCase):
         self.afterwards("systemctl disable t-early")
         node.shell("systemctl enable t-early")
         eventually(lambda: str(445 * MiB) in node.read("/etc/allot/last-limits/allot.slice"))
+        node.write(SETTINGS, "systemReserved: [")
         node.reboot()
         self.oom_kills = 0
         self.assertEqual(node.read("/run/early").split(), [str(445 * MiB), "max"])
         self.assertEqual(node.enforced()["allocatable"]["memory"], "345Mi")
+        self.assertIn("test.yaml", node.await_reason("SettingsValid", "Refused"))
         # allot's own boot limits are not taken for the administrator's.
         node.shell("allot unset --wait")
         self.assertGreater(node.kernel("memory.max"), 1000 * MiB)

@@ -42,10 +42,10 @@ class Bystander(VmTestCase):
         self.assertIn("Evicted leak", self.node.shell("journalctl -n1 ALLOT_EVENT=Evicted").out)
         self.assertIn("Evicted leak", self.node.shell("journalctl -n9 -u allot-run-leak").out)
 
-        refused = self.node.shell("allot run true", check=False)
-        self.assertEqual(refused.code, 75)
-        self.assertIn("MemoryPressure", refused.err)
-        self.node.shell("allot run --request memory=1Mi true; systemctl restart allotd")
+        self.assertRegex(event["message"], r"was growing: by [12]\d\d(\.\d+)?Mi within \d")
+
+        self.assertTrue(holds(self.node.status(), "MemoryPressure"))
+        self.node.shell("allot run true; systemctl restart allotd")
         self.assertIn("Evicted leak", self.node.shell("allot events").out)
 
     def test_a_leak_at_full_speed(self):
@@ -213,6 +213,15 @@ class OtherSignals(VmTestCase):
         node.await_death(thrasher(self, 235), 120)
         self.assert_only_evicted(["t-thrasher.service"], spared=[quiet])
         self.assertEqual(node.events("Evicted")[0]["signal"], "memory.stall")
+
+    def test_a_stall_is_not_blamed_on_a_quiet_job_without_a_request(self):
+        node = self.node
+        self.configure(
+            "allocatable: {memory: 200Mi}\nevictionStallThreshold: 3%\nevictionStallPeriod: 3s"
+        )
+        quiet = node.await_usage(node.service("quiet", "hold 186"), 186)
+        node.await_death(thrasher(self, 1), 120)
+        self.assert_only_evicted(["t-thrasher.service"], spared=[quiet])
 
     def test_a_disk_filler_and_an_inode_filler(self):
         node = self.node

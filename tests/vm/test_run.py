@@ -43,6 +43,12 @@ class Run(VmTestCase):
         self.kernel_may_kill = True
         result = self.node.shell("allot run --limit memory=20Mi hog leak 0", check=False)
         self.assertIn("its own memory limit, 20Mi", result.err)
+        result = self.node.shell(
+            "allot run --limit memory=50Mi -- sh -c 'hog hold 200; sleep 5'", check=False
+        )
+        self.assertRegex(result.err, "the kernel killed 1 process of .*own memory limit, 50Mi")
+        result = self.node.shell("allot run --limit memory=50Mi sh -c 'kill $$'", check=False)
+        self.assertNotIn("memory", result.err)
 
     def test_a_foreground_run_has_the_terminal_and_gets_signals(self):
         self.node.write(

@@ -3,7 +3,7 @@
 import time
 
 from tests.harness.processes import MiB, eventually, holds
-from tests.vm.node import VmTestCase
+from tests.vm.node import CGROUPS, VmTestCase
 
 
 class Shrinking(VmTestCase):
@@ -27,6 +27,21 @@ class Shrinking(VmTestCase):
         eventually(lambda: node.read("/tmp/done") == "0\n")
         self.assertEqual(node.kernel("memory.max"), 300 * MiB)
         node.await_status(lambda now: not holds(now, "Overcommitted"))
+
+    def test_wait_returns_with_the_figure_in_the_kernel_if_the_work_fits(self):
+        job = self.node.await_usage(self.node.service("job", "hold 390"), 390)
+        told = self.node.shell(
+            f"allot set --allocatable memory=400Mi --wait >&2; cat {CGROUPS}/allot.slice/memory.high"
+        )
+        self.assertEqual(int(told.out), 400 * MiB)
+        self.assert_only_evicted([], spared=[job])
+
+    def test_wait_fails_if_the_lease_lapses_first(self):
+        self.node.start("forks", "fork-leak 1 29")
+        self.node.await_kernel("pids.current", 30)
+        result = self.node.shell("allot set --allocatable pid=10 --ttl 3s --wait", check=False)
+        self.assertEqual(result.code, 1)
+        self.assertIn("lapsed", result.err)
 
     def test_a_job_that_cycles_is_spared_even_across_a_crash(self):
         node = self.node

@@ -1,0 +1,226 @@
+// Which workload goes, and that nothing keeps the agent from seeing or ending it.
+
+#include "tests/harness/test_node.h"
+
+namespace allot::agent {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::SizeIs;
+
+constexpr const char* kLeakEvicted = "Evicted leak allocatableMemory.available";
+constexpr const char* kAt200 = "allocatable: {memory: 200Mi}\n";
+constexpr const char* kAt600 = "allocatable: {memory: 600Mi}\n";
+
+void start_holding(TestNode& node, const std::string& name, Amount memory,
+                   const RunOptions& options = {}) {
+  ASSERT_EQ(node.run(name, options), "ok");
+  node.grow(name, memory, memory.scaled(2, 1));
+}
+
+TEST(VictimStory, ALeakWithASmallRequestGoesBeforeAQuietJobWithNone) {
+  TestNode node{kAt600};
+  start_holding(node, "quiet", 380_MiB);
+  ASSERT_EQ(node.run("leak", {.request = "memory=64Mi"}), "ok");
+  node.grow("leak", 900_MiB, 60_MiB);
+  node.advance(10s);
+  EXPECT_THAT(node.events(), ElementsAre(kLeakEvicted));
+  const api::Event event = node.last_event();
+  EXPECT_THAT(event.message(),
+              testing::ContainsRegex("was growing: by 22[0-9]Mi within [45]\\.?[0-9]?s"));
+  EXPECT_THAT(event.ranking(0).growth_period(), testing::ContainsRegex("^[45]\\.?[0-9]?s"));
+  EXPECT_EQ(event.ranking(1).growth(), "0");
+}
+
+TEST(VictimStory, TheWholeRunOfGrowthCountsAndNotTheLastFewMegabytes) {
+  TestNode node{kAt200};
+  start_holding(node, "service", 30_MiB);
+  ASSERT_EQ(node.run("leak"), "ok");
+  node.grow("leak", 156_MiB, 2_MiB);
+  node.grow("service", 16_MiB, 160_MiB);
+  node.advance(10s);
+  EXPECT_THAT(node.events(), ElementsAre(kLeakEvicted));
+  EXPECT_THAT(node.last_event().message(),
+              testing::ContainsRegex("by 15[0-9].*Mi within 1m(19|2[01])s"));
+}
+
+TEST(VictimStory, AJobThatCreepsAfterItsWarmUpIsNotBlamedForTheWarmUp) {
+  TestNode node{kAt600};
+  start_holding(node, "quiet", 400_MiB);
+  ASSERT_EQ(node.run("leak"), "ok");
+  while (node.is_running("leak") && node.is_running("quiet")) {
+    node.processes("quiet").memory += 64_KiB;
+    node.grow("leak", 2_MiB, 20_MiB);
+  }
+  EXPECT_THAT(node.events(), ElementsAre(kLeakEvicted));
+}
+
+TEST(VictimStory, ALeakThatStaysBelowItsOwnEarlierPeakStillGoesFirst) {
+  TestNode node{kAt600};
+  start_holding(node, "leak", 500_MiB);
+  node.processes("leak").memory = 10_MiB;
+  start_holding(node, "quiet", 400_MiB);
+  node.advance(30s);
+  node.grow("leak", 250_MiB);
+  EXPECT_THAT(node.events(), ElementsAre(kLeakEvicted));
+}
+
+TEST(VictimStory, AStallIsBlamedOnTheThrasherAndNotOnAQuietNeighbour) {
+  TestNode node{std::string(kAt200) + "evictionStallThreshold: 3%"};
+  start_holding(node, "quiet", 185_MiB);
+  ASSERT_EQ(node.run("thrasher"), "ok");
+  node.processes("thrasher").stall_percent = 20;
+  node.advance(30s);
+  EXPECT_THAT(node.events(), ElementsAre("Evicted thrasher memory.stall"));
+}
+
+TEST(VictimStory, AStallIsBlamedOnTheGrowthThatCausedIt) {
+  TestNode node{kAt600};
+  start_holding(node, "quiet", 400_MiB);
+  ASSERT_EQ(node.run("reader"), "ok");
+  node.advance(1min);
+  start_holding(node, "grower", 180_MiB);
+  node.processes("reader").stall_percent = 60;
+  while (node.events().empty()) node.advance(1s);
+  node.processes("reader").stall_percent = 0;
+  node.advance(1min);
+  EXPECT_THAT(node.events(), ElementsAre("Evicted grower memory.stall"));
+}
+
+TEST(VictimStory, NobodyGoesForAThrasherWithinItsRequest) {
+  TestNode node{kAt200};
+  start_holding(node, "quiet", 185_MiB);
+  node.advance(1min);
+  ASSERT_EQ(node.run("thrasher", {.request = "memory=10Mi"}), "ok");
+  node.processes("thrasher").stall_percent = 60;
+  node.advance(1min);
+  EXPECT_THAT(node.events(), ElementsAre("Shortage memory.stall"));
+}
+
+TEST(VictimStory, AVictimThatCannotDieHoldsUpNoLaterEviction) {
+  // The victim keeps next to nothing, or so much that the slice stays over its limit.
+  for (const Amount kept : {1_MiB, 310_MiB}) {
+    TestNode node{kAt600};
+    start_holding(node, "quiet", 300_MiB);
+    ASSERT_EQ(node.run("second"), "ok");
+    ASSERT_EQ(node.run("leak"), "ok");
+    node.processes("leak").are_stuck = true;
+    node.processes("leak").stuck_memory = kept;
+    node.grow("leak", 310_MiB);
+    node.advance(kept == 1_MiB ? 0s : 3s);
+    node.grow("second", 700_MiB - 300_MiB - kept);
+    EXPECT_FALSE(node.is_running("second"));
+    node.advance(10s);
+    EXPECT_TRUE(node.is_running("quiet"));
+    EXPECT_EQ(node.condition(kEvictionWorking), "False: VictimStuck");
+    node.processes("leak").are_stuck = false;
+    node.advance(3s);
+    EXPECT_EQ(node.condition(kEvictionWorking), "True");
+    EXPECT_EQ(node.condition(kEnforced), "True");
+  }
+}
+
+TEST(VictimStory, AnUnreadableCgroupHidesNothingElse) {
+  for (const char* file :
+       {"odd.service/memory.stat", "odd.service/memory.current", "allot-sub.slice/memory.min"}) {
+    SCOPED_TRACE(file);
+    TestNode node{kAt600};
+    node.machine.garbled_files = {file};
+    node.systemd.set_properties("allot-sub.slice", {{Property::kMemoryMin, {}}});
+    node.systemd.add_service("odd.service", "allot-sub.slice");
+    start_holding(node, "quiet", 400_MiB);
+    ASSERT_EQ(node.run("leak"), "ok");
+    node.grow("leak", 250_MiB);
+    EXPECT_THAT(node.events(), ElementsAre(kLeakEvicted));
+    EXPECT_EQ(node.condition(kEvictionWorking), "False: WorkloadUnreadable");
+    EXPECT_THAT(node.message(kEvictionWorking), HasSubstr("allot-sub.slice"));
+  }
+}
+
+TEST(VictimStory, AnAgentThatCannotReadTheSliceSaysSo) {
+  TestNode node{kAt600};
+  start_holding(node, "quiet", 400_MiB);
+  node.machine.garbled_files = {"allot.slice/memory.stat"};
+  node.grow("quiet", 10_MiB);
+  node.advance(6s);
+  for (const ConditionType type : {kReady, kEvictionWorking})
+    EXPECT_EQ(node.condition(type), "False: ReadingFailed");
+  EXPECT_EQ(node.condition(kEnforced), "False: TripwireLifted");
+}
+
+// The kernel keeps trying to reclaim down to the tripwire, and gets nothing.
+void fail_to_reclaim(TestNode& node, Duration time) {
+  for (int attempts = 1; attempts <= time / 100ms; ++attempts) {
+    node.machine.write_cgroup_file("/allot.slice", "memory.events.local",
+                                   fmt::format("high {}\n", attempts * 16));
+    node.advance(100ms);
+  }
+}
+
+// As if the kernel could not reclaim the reader's cache, for a reason that allot does not know.
+TEST(VictimStory, ALeakGoesWhenTheKernelCannotReclaimWhatLooksLikeCache) {
+  TestNode node{kAt200};
+  start_holding(node, "reader", 40_MiB);
+  node.processes("reader").cache = 110_MiB;
+  ASSERT_EQ(node.run("leak"), "ok");
+  node.grow("leak", 50_MiB, 20_MiB);
+  node.call("GetStatus");  // in place of the kernel's event
+  node.advance(2s);
+  ASSERT_THAT(node.events(), IsEmpty()) << "the kernel has not tried to reclaim yet";
+  fail_to_reclaim(node, 2s);
+  EXPECT_THAT(node.events(), ElementsAre(kLeakEvicted));
+  EXPECT_EQ(node.slice_limit("memory.high"), 200_MiB);
+}
+
+TEST(VictimStory, TheTripwireIsLiftedWhenTheKernelThrottlesAndNobodyIsToBlame) {
+  TestNode node{kAt200};
+  start_holding(node, "reader", 40_MiB);
+  node.advance(1min);
+  node.processes("reader").cache = 180_MiB;
+  fail_to_reclaim(node, 4s);
+  EXPECT_EQ(node.slice_limit("memory.high"), Amount::unlimited());
+  EXPECT_EQ(node.condition(kEnforced), "False: TripwireLifted");
+  EXPECT_THAT(node.events(), ElementsAre("Shortage allocatableMemory.available"));
+  node.processes("reader").cache = {};
+  node.advance(3s);
+  EXPECT_EQ(node.slice_limit("memory.high"), 200_MiB);
+}
+
+// Returns with "slow" two seconds into a grace period of twenty.
+void begin_a_grace_period(TestNode& node) {
+  start_holding(node, "slow", 500_MiB);
+  node.processes("slow").ignore_sigterm = true;
+  ASSERT_EQ(node.set_allocatable("memory=300Mi", "1s"), "ok");
+  node.advance(2s);
+  ASSERT_THAT(node.events(), ElementsAre("Evicted slow memory.shrink"));
+}
+
+TEST(VictimStory, AGracePeriodHoldsThroughAShortageThatEndingItWouldNotRelieve) {
+  TestNode node{"evictionMaxPodGracePeriod: 20"};
+  begin_a_grace_period(node);
+  node.machine.system_disk = 350_MiB;
+  node.advance(15s);
+  EXPECT_TRUE(node.is_running("slow"));
+  EXPECT_THAT(node.events(),
+              ElementsAre("Evicted slow memory.shrink", "Shortage nodefs.available"));
+  node.advance(5s);
+  EXPECT_FALSE(node.is_running("slow"));
+}
+
+TEST(VictimStory, AGracePeriodHoldsWhileAnotherWorkloadIsEvictedForAnotherResource) {
+  TestNode node{"evictionMaxPodGracePeriod: 20"};
+  ASSERT_EQ(node.run("filler"), "ok");
+  node.machine.system_disk = 250_MiB;
+  begin_a_grace_period(node);
+  node.fill_scratch("filler", 100_MiB);
+  node.advance(2s);
+  EXPECT_THAT(node.events(),
+              ElementsAre("Evicted slow memory.shrink", "Evicted filler nodefs.available"));
+  EXPECT_TRUE(node.is_running("slow"));
+}
+
+}  // namespace
+}  // namespace allot::agent
