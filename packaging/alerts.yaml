@@ -20,6 +20,18 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The limits on {{ $labels.instance }} are not in force. See 'allot status'.
+      - alert: AllotCannotEvict
+        expr: allot_condition{condition="EvictionWorking"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: allotd on {{ $labels.instance }} cannot measure or end some workload. See 'allot status'.
+      - alert: AllotReservationTooSmall
+        expr: allot_condition{condition="ReservationSufficient"} == 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The system on {{ $labels.instance }} needs more memory than is reserved. See 'allot status'.
       - alert: AllotSettingsRefused
         expr: allot_condition{condition="SettingsValid"} == 0
         for: 1m
