@@ -5,6 +5,7 @@
 #include <systemd/sd-daemon.h>
 
 #include <csignal>
+#include <sstream>
 
 #include "agent/local_service.h"
 #include "agent/offline/offline.h"
@@ -61,9 +62,11 @@ void run_ahead_of_workloads() {
 // The agent's own command line says which run directory it uses.
 void reload_agent(const std::string& pid) {
   if (!to_number<pid_t>(pid)) throw bad_input("--reload: {} is not a process id", quote(pid));
-  const std::string command = read_file(fmt::format("/proc/{}/cmdline", pid));
-  const auto words = split(command, {"\0", 1});
-  const Arguments theirs{syntax(), {words.begin() + (words.empty() ? 0 : 1), words.end()}};
+  std::istringstream command{read_file(fmt::format("/proc/{}/cmdline", pid))};
+  command.ignore(std::numeric_limits<std::streamsize>::max(), '\0');  // the program's name
+  std::vector<std::string> words;
+  for (std::string word; std::getline(command, word, '\0');) words.push_back(word);
+  const Arguments theirs{syntax(), words};
   RpcClient{{api::socket_path(api::read_agent_paths(theirs).run_dir)}, kReloadTimeout}.call(
       &api::Agent::Stub::Reload, api::Empty{});
 }

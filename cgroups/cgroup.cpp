@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <filesystem>
+
 #include "lib/errors/error.h"
 #include "lib/files/files.h"
 #include "lib/text/strings.h"
@@ -28,6 +30,17 @@ std::optional<Amount> read_amount(const std::string& path) {
   return parse_limit(trim(*text), path);
 }
 
+// Where a controller is off, whoever owns the cgroup can give a child the name of one of its files.
+std::optional<Amount> Cgroup::amount(std::string_view name) const {
+  try {
+    return read_amount(file(name));
+  } catch (const Error&) {
+    if (std::error_code unknown; std::filesystem::is_directory(file(name), unknown))
+      return std::nullopt;
+    throw;
+  }
+}
+
 std::string Cgroup::file(std::string_view name) const {
   return fmt::format("{}/{}", folder_, name);
 }
@@ -39,7 +52,7 @@ std::vector<Cgroup> Cgroup::children() const {
   // A folder without subfolders has two links. That is far cheaper to ask than its many files.
   if (struct stat own{}; ::stat(folder_.c_str(), &own) == 0 && own.st_nlink == 2) return children;
   for (const std::string& name : list_folder(folder_, Entries::kFolders)) {
-    children.emplace_back(file(name), charges_hugetlb_);
+    children.emplace_back(file(name), meminfo_);
   }
   return children;
 }
@@ -111,9 +124,10 @@ std::optional<MemoryUse> Cgroup::memory_use() const {
   const auto swap = amount("memory.swap.current");
   const auto after = amount("memory.current");
   if (!before || !stat || !after) return std::nullopt;
+  const bool hides_hugetlb = !meminfo_.empty() && !keyed_amount(*stat, "hugetlb");
+  const Amount unlisted = hides_hugetlb ? hugetlb_in_use(read_file(meminfo_)) : Amount{};
   return at_place(folder_, [&] {
-    return parse_memory_use(std::min(*before, *after), *stat, swap.value_or(Amount{}),
-                            charges_hugetlb_);
+    return parse_memory_use(std::min(*before, *after), *stat, swap.value_or(Amount{}), unlisted);
   });
 }
 

@@ -20,15 +20,16 @@ std::optional<Amount> read_amount(const std::string& path);
 // One cgroup's folder, v1 or v2. Each reading is nothing if the kernel does not offer it here.
 class Cgroup {
  public:
-  explicit Cgroup(std::string folder, bool charges_hugetlb = false)
-      : folder_(std::move(folder)), charges_hugetlb_(charges_hugetlb) {}
+  // `meminfo` is the path of /proc/meminfo if the kernel charges hugetlb pages to cgroups.
+  explicit Cgroup(std::string folder, std::string meminfo = "")
+      : folder_(std::move(folder)), meminfo_(std::move(meminfo)) {}
 
   const std::string& folder() const { return folder_; }
   std::string file(std::string_view name) const;
   bool exists() const;
   std::vector<Cgroup> children() const;
 
-  std::optional<Amount> amount(std::string_view name) const { return read_amount(file(name)); }
+  std::optional<Amount> amount(std::string_view name) const;
   std::optional<Amount> memory_limit() const;
   std::optional<Amount> cpu_quota() const;  // millicores, rounded down
   std::optional<CpuSet> effective_cpus() const;
@@ -52,7 +53,7 @@ class Cgroup {
 
  private:
   std::string folder_;
-  bool charges_hugetlb_;
+  std::string meminfo_;
 };
 
 }  // namespace allot::cgroups

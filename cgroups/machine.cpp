@@ -83,7 +83,8 @@ bool Machine::has_unified_cgroups() const {
 }
 
 Cgroup Machine::cgroup(std::string_view below_root) const {
-  return Cgroup{path("/sys/fs/cgroup").append(below_root), cgroup_options_.charges_hugetlb};
+  return Cgroup{path("/sys/fs/cgroup").append(below_root),
+                cgroup_options_.charges_hugetlb ? path("/proc/meminfo") : ""};
 }
 
 MemoryInfo Machine::memory() const {

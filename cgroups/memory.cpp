@@ -14,12 +14,11 @@ Amount sum_of(std::string_view text, std::initializer_list<std::string_view> key
   return sum;
 }
 
-// Linux 6.7 to 6.12 can charge hugetlb pages, but do not list them in memory.stat. There they are
-// what its other fields leave unexplained.
-Amount hugetlb_in(Amount current, std::string_view stat) {
-  if (const auto listed = keyed_amount(stat, "hugetlb")) return *listed;
-  return (current - sum_of(stat, {"anon", "file", "kernel", "sock", "swapcached"}))
-      .rounded_down_to(2_MiB);
+Amount hugetlb_in(Amount current, std::string_view stat, Amount most_unlisted) {
+  if (most_unlisted.is_zero()) return sum_of(stat, {"hugetlb"});
+  const Amount unexplained =
+      current - sum_of(stat, {"anon", "file", "kernel", "sock", "swapcached"});
+  return std::min(unexplained.rounded_down_to(2_MiB), most_unlisted);
 }
 
 }  // namespace
@@ -37,7 +36,7 @@ std::optional<Amount> keyed_amount(std::string_view text, std::string_view key) 
 }
 
 MemoryUse parse_memory_use(Amount current, std::string_view stat, Amount swap,
-                           bool charges_hugetlb) {
+                           Amount most_unlisted_hugetlb) {
   const auto active = keyed_amount(stat, "active_file");
   const auto inactive = keyed_amount(stat, "inactive_file");
   // Without these fields, page cache would count as usage and could get a workload evicted.
@@ -45,7 +44,7 @@ MemoryUse parse_memory_use(Amount current, std::string_view stat, Amount swap,
   const Amount files = *active + *inactive;
   const Amount dirty = std::min(files, sum_of(stat, {"file_dirty", "file_writeback"}));
   MemoryUse use{.shared = sum_of(stat, {"shmem"}),
-                .hugetlb = charges_hugetlb ? hugetlb_in(current, stat) : Amount{},
+                .hugetlb = hugetlb_in(current, stat, most_unlisted_hugetlb),
                 .reclaimed_pages = sum_of(stat, {"pgsteal"})};
   use.charged = current - use.hugetlb;
   use.cache = std::min(use.charged, files + sum_of(stat, {"slab_reclaimable"}));
@@ -54,6 +53,12 @@ MemoryUse parse_memory_use(Amount current, std::string_view stat, Amount swap,
   use.usage = use.resident() + dirty + (swap - sum_of(stat, {"swapcached", "zswap"}));
   use.dirty = dirty;
   return use;
+}
+
+Amount hugetlb_in_use(std::string_view meminfo) {
+  const Amount free_pages = sum_of(meminfo, {"HugePages_Free"});
+  return sum_of(meminfo, {"Hugetlb"}) -
+         sum_of(meminfo, {"Hugepagesize"}).scaled(free_pages.count(), 1);
 }
 
 // Each line is "name type value".

@@ -31,9 +31,14 @@ struct MemoryUse {
   Amount resident() const { return charged - cache; }
 };
 
-// `current`, `stat` and `swap` are memory.current, memory.stat and memory.swap.current.
+// `current`, `stat` and `swap` are memory.current, memory.stat and memory.swap.current. Linux 6.7
+// to 6.12 can charge hugetlb pages without listing them in memory.stat. They are then what its
+// fields leave unexplained, up to `most_unlisted_hugetlb`.
 MemoryUse parse_memory_use(Amount current, std::string_view stat, Amount swap,
-                           bool charges_hugetlb = false);
+                           Amount most_unlisted_hugetlb = {});
+
+// The whole machine's hugetlb pages that are in use, from the text of /proc/meminfo.
+Amount hugetlb_in_use(std::string_view meminfo);
 
 // ZFS keeps its cache, the ARC, outside the page cache, so /proc/meminfo counts it as used.
 struct ZfsCache {

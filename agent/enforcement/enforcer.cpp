@@ -249,13 +249,14 @@ std::optional<ConditionReason> Enforcer::apply_unit(const std::string& cgroup,
   }
   confirmed_.erase(cgroup);
   tried_[cgroup] = changes;
+  const bool is_retry = call_error_.has_value();
   // The limits are set before the slice is started, so that it never runs without them.
   const bool reloads = needs_daemon_reload(unit.files.runtime, changes);
   set_properties(cgroup, changes, [this, name, start, reloads](const Outcome& error) {
     if (start && !error) systemd_.start(name, track());
     if (reloads && !error) systemd_.reload([](const Outcome& /*error*/) {});
   });
-  if (all_follow_usage(missing)) return std::nullopt;
+  if (missing.empty() || (all_follow_usage(missing) && !is_retry)) return std::nullopt;
   return {{reasons::kApplying, fmt::format("setting {} on {}", describe(missing), name)}};
 }
 

@@ -27,7 +27,10 @@ MemoryLimits plan_memory(const UnitState& unit, const MemoryLimits& goal,
   if (!is_memory_above(unit, goal, demand.hugepage_pools)) return goal;
   const Amount max = in_kernel(unit, Property::kMemoryMax);
   MemoryDemand memory{unit.memory, demand.memory_peak, demand.memory_requests, demand.must_fit};
-  memory.now.usage += demand.pinned_cache;
+  // A reserved cgroup's ceiling gets no room for hugepages, so there they are usage like any other.
+  const Amount hugetlb = demand.hugepage_pools.is_zero() ? unit.memory.hugetlb : Amount{};
+  memory.now.usage += demand.pinned_cache + hugetlb;
+  memory.now.charged += hugetlb;
   // Cache in the room of unused hugepages is not reclaimed by a step, and must not hold up the
   // next.
   if (!demand.hugepage_pools.is_zero())
@@ -39,12 +42,19 @@ void plan_slice_memory(const UnitState& unit, const MemoryLimits& goal,
                        const WorkloadDemand& demand, EnforcementPlan& plan) {
   const MemoryLimits next = plan.memory.at(plan.slice);
   Limits& limits = plan.limits.at(plan.slice);
-  // MemoryMax leaves room for the whole pools, since a job can take all of them at once.
-  const Amount cap = std::max(next.max, unit.administrator_limit(Property::kMemoryMax).amount);
-  limits[Property::kMemoryMax] = {std::min(next.max + demand.hugepage_pools, cap)};
+  // MemoryMax leaves room for the whole pools, since a job can take all of them at once. It comes
+  // down to an administrator's cap only as far as the hugepages in use let it.
+  const Amount cap = unit.administrator_limit(Property::kMemoryMax).amount;
+  const Amount safe =
+      std::min(next.max + demand.hugepages_used, in_kernel(unit, Property::kMemoryMax));
+  const Amount max = std::max({next.max, safe, std::min(next.max + demand.hugepage_pools, cap)});
+  limits[Property::kMemoryMax] = {max};
   plan.has_tripwire = limits.erase(Property::kMemoryHigh) > 0;
-  if (plan.has_tripwire && demand.wants_tripwire)
-    limits[Property::kMemoryHigh] = {next.eviction_limit + demand.hugepages_used};
+  if (plan.has_tripwire && demand.wants_tripwire) {
+    const Amount gap = next.max - next.eviction_limit;
+    limits[Property::kMemoryHigh] = {
+        std::min(next.eviction_limit + demand.hugepages_used, max - gap)};
+  }
   // The kernel honours a workload's MemoryLow only as far as its slice has as much.
   limits[Property::kMemoryLow] = {std::min(demand.memory_requests, next.eviction_limit)};
 
@@ -55,8 +65,8 @@ void plan_slice_memory(const UnitState& unit, const MemoryLimits& goal,
   };
   if (next.eviction_limit > goal.eviction_limit) {
     falls("the eviction limit for memory", next.eviction_limit, goal.eviction_limit);
-  } else if (next.max > goal.max) {
-    falls("MemoryMax", next.max, goal.max);
+  } else if (next.max > goal.max || max > cap) {
+    falls("MemoryMax", max, std::min(goal.max + demand.hugepage_pools, cap));
   } else if (plan.has_tripwire && !demand.wants_tripwire && !plan.problem) {
     plan.problem = {reasons::kTripwireLifted,
                     "MemoryHigh is lifted, because it would stall the slice and no eviction "

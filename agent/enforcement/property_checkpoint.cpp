@@ -27,6 +27,7 @@ std::optional<Limit> value_in(const Limits& limits, Property property) {
 // shows what is loaded, unless a runtime value hides it; then the value that was known before
 // stands.
 systemd::UnitFiles loaded_part(systemd::UnitFiles files, const UnitState& unit) {
+  if (!unit.exists) return files;  // systemd reads them when it starts the unit.
   for (const auto& [property, record] : unit.records) {
     const auto held = value_in(unit.kernel, property);
     const auto is_held = [&, &name = property](const Limit& limit) {
@@ -124,7 +125,15 @@ void PropertyCheckpoint::confirm_files(const std::string& cgroup,
     files = loaded_part(std::move(files), unit);
   } else if (answer) {
     std::vector<std::string> paths;
-    for (const std::string& path : answer->paths) paths.push_back(machine_.path(path));
+    // A runtime drop-in hides an administrator's of the same name from systemd, but it still binds.
+    const std::vector<std::string> on_disk = systemd::find_unit_files(machine_.path(""), name);
+    for (const std::string& path : answer->paths) {
+      paths.push_back(machine_.path(path));
+      std::ranges::copy_if(on_disk, std::back_inserter(paths), [&](const std::string& other) {
+        return path.ends_with(".conf") && name_of(other) == name_of(path) &&
+               other != machine_.path(path);
+      });
+    }
     files = systemd::read_unit_files(machine_.path(""), name, paths, read_totals);
   }
   unit.loaded = std::move(files);

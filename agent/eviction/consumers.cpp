@@ -16,6 +16,8 @@ namespace {
 // After this long, a search returns the largest that it has found so far.
 constexpr Duration kLongestSearch = std::chrono::seconds{8};
 
+constexpr Amount kLeastNamed = 8_MiB;
+
 struct SearchResult {
   std::string largest_file;
   Amount largest_bytes;
@@ -162,7 +164,8 @@ std::string describe_consumer(const cgroups::Machine& machine, const std::string
 }
 
 std::string describe_shared_memory(const cgroups::Machine& machine, Amount amount) {
-  const Amount least = amount.percent(10);
+  if (amount < kLeastNamed) return "";
+  const Amount least = amount.percent(25);
   std::vector<std::string> clauses;
   if (const auto segments = unattached_segments(machine); segments.bytes > least)
     clauses.push_back(describe_segments(segments));

@@ -74,7 +74,7 @@ api::Event make_event(const EvictionDecision& decision, const char* type, const 
     rank.set_workload(candidate.workload->name);
     rank.set_usage(format_amount(met.resource, candidate.usage));
     rank.set_request(format_amount(met.resource, candidate.request));
-    const Growth growth = candidate.growth.is_growing ? candidate.growth : Growth{};
+    const Growth growth = candidate.ranks_as_growing ? candidate.growth : Growth{};
     rank.set_growth(format_amount(met.resource, growth.amount));
     rank.set_growth_period(period_of(growth));
     rank.set_priority(candidate.workload->declared.priority);

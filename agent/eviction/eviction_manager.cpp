@@ -123,14 +123,19 @@ void EvictionManager::observe(Sample sample, bool with_scan) {
   policy_.observe(sample, std::move(workloads), loop_.now());
   interval_.observe(policy_.rules(), sample, policy_.resolution(kMemory), loop_.now());
   shortages_.end_all_but(policy_.thresholds_met());
-  // A victim's memory has no owner for a moment as it dies, nor has an unreadable workload's.
-  if (with_scan && !policy_.victims().has_any_dying() && !stats_.read_error())
-    shortages_.follow_unowned(policy_.unowned_memory());
+  // A victim's memory has no owner for a moment as it dies.
+  if (with_scan && !policy_.victims().has_any_dying()) shortages_.follow_unowned(unowned_memory());
+}
+
+// An unreadable workload's memory would seem to have no owner, so then the figure may only fall.
+UnownedMemory EvictionManager::unowned_memory() const {
+  const Amount most = policy_.sample().is_scan_whole ? Amount::unlimited() : shortages_.unowned();
+  const Amount total = std::min(policy_.unowned_memory(), most);
+  return {total, std::min(total, policy_.sample().slice.value_or(cgroups::MemoryUse{}).shared)};
 }
 
 void EvictionManager::carry_out(const EvictionDecision& decision) {
-  if (!decision.victim)
-    return shortages_.report(decision, stats_.read_error() ? Amount{} : policy_.unowned_memory());
+  if (!decision.victim) return shortages_.report(decision, unowned_memory());
   const Workload& victim = *decision.victim->workload;
   if (decision.ends_grace) {
     killer_.end_grace_period(victim.id);

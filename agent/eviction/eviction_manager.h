@@ -55,6 +55,7 @@ class EvictionManager {
   // Samples, and then runs `then`, which is told whether the workloads were scanned.
   void sample_then(Scan scan, const std::function<void(bool)>& then);
   void observe(Sample sample, bool with_scan);
+  UnownedMemory unowned_memory() const;
   void carry_out(const EvictionDecision& decision);
   void announce();
   void schedule_poll();

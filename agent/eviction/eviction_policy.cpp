@@ -7,10 +7,13 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A stall, or throttling at the tripwire, shows up to this long after the growth that caused it.
-constexpr Duration kStallLag = 5s;
+// A stall, and throttling at the tripwire, show up to this long after the growth that caused them.
+constexpr Duration kStallLag = 10s;
+constexpr Duration kThrottleLag = 5s;
+// A stall that has been below its threshold for longer than this was not set off by growth then.
+constexpr Duration kLongestStallOnset = 30s;
 // A workload that stalls sooner than this after its start never had room, so no growth is to blame.
-constexpr Duration kSettledAfter = 10s;
+constexpr Duration kSettledAfter = 15s;
 
 struct TrackedResource {
   const char* resource;
@@ -32,12 +35,19 @@ bool have_same_thresholds(const EvictionRules& left, const EvictionRules& right)
          std::ranges::equal(left.settings.soft, right.settings.soft, {}, text, text);
 }
 
-// Those above their request whose run of growth has reached `least`, and went on after `time`.
-std::vector<Candidate> grown_since(Instant time, Amount least, std::vector<Candidate> ranking) {
-  std::erase_if(ranking, [&](const Candidate& one) {
-    return !one.is_over_request() || one.growth.last_rise <= time || one.growth.amount < least;
+// Ranks as growing those whose run of growth has reached `least` and went on after `time`, and no
+// others. Returns those of them that are above their request, followed by the workload `also`.
+std::vector<Candidate> blame_growth_after(Instant time, Amount least,
+                                          std::vector<Candidate>& ranking,
+                                          std::optional<std::uint64_t> also = {}) {
+  for (Candidate& one : ranking)
+    one.ranks_as_growing = one.growth.last_rise > time && one.growth.amount >= least;
+  rank(ranking);
+  std::vector<Candidate> blamed;
+  std::ranges::copy_if(ranking, std::back_inserter(blamed), [&](const Candidate& one) {
+    return one.is_over_request() && (one.ranks_as_growing || one.workload->id == also);
   });
-  return ranking;
+  return blamed;
 }
 
 }  // namespace
@@ -82,7 +92,9 @@ void EvictionPolicy::observe(const Sample& sample, std::optional<std::vector<Wor
                              Instant now) {
   sample_ = sample;
   now_ = now;
-  stalling_since_ = sample.stall ? stalling_since_.value_or(now) : std::optional<Instant>{};
+  const bool is_stalling =
+      sample.stall && sample.stall->percent >= rules_.settings.stall_percent / 2;
+  stalling_since_ = is_stalling ? stalling_since_.value_or(now) : std::optional<Instant>{};
   for (const auto& [resource, signal, least] : kTracked) {
     if (sample.machine.contains(signal)) capacity_[resource] = sample.machine.at(signal).capacity;
   }
@@ -91,7 +103,7 @@ void EvictionPolicy::observe(const Sample& sample, std::optional<std::vector<Wor
     workloads_ = std::move(*scan);
     has_undecided_scan_ = true;
     for (auto& [resource, growth] : growth_) {
-      grew[resource] = growth.observe(workloads_, resolution(resource), now);
+      grew[resource] = growth.observe(workloads_, sample.is_scan_whole, resolution(resource), now);
     }
     unowned_memory_ = sample.slice_memory() - total_usage(workloads_, kMemory);
   }
@@ -132,10 +144,12 @@ void EvictionPolicy::update_growth_causes(const Resources& grew, Instant now) {
 }
 
 void EvictionPolicy::update_tripwire(bool is_unreadable, Instant now) {
-  tripwire_.update(
-      {sample_, rules_.eviction_limit.value_or(Amount::unlimited()), resolution(kMemory),
-       is_unreadable, without_victim_.contains(kSliceMemory), !workloads_.empty()},
-      now);
+  const bool has_no_victim = std::ranges::any_of(met_, [&](const ThresholdMet& met) {
+    return met.signal == kSliceMemory && without_victim_.contains(met.key());
+  });
+  tripwire_.update({sample_, rules_.eviction_limit.value_or(Amount::unlimited()),
+                    resolution(kMemory), is_unreadable, has_no_victim, !workloads_.empty()},
+                   now);
 }
 
 // A pressure condition outlasts its cause, so that schedulers keep away for a while. Admission
@@ -215,19 +229,23 @@ std::vector<EvictionDecision> EvictionPolicy::decide_all(Instant now) {
 void EvictionPolicy::record_victim(const EvictionDecision& decision, Instant now) {
   victims_.add(*decision.victim->workload, now + decision.grace);
   tracker_.restart_stall();
+  stalling_since_.reset();
+  usage_at_eviction_.clear();
+  for (const Workload& one : workloads_) usage_at_eviction_[one.id] = one.usage;
   if (decision.met.resource == kMemory && !unfreed_from_ && !rules_.settings.dry_run) {
     unfreed_from_ =
         unowned_memory_ + std::max(decision.victim->usage.percent(50), resolution(kMemory));
   }
 }
 
-// Critical workloads and those that have had SIGKILL are never candidates. If growth has caused the
-// shortage and nobody is growing, the workload that rose last counts as growing.
+// Critical workloads and those that have had SIGKILL are never candidates.
+//
+// If growth has caused the shortage, somebody has grown. So unless a candidate above its request
+// clearly grows, a first return towards an earlier peak ranks as growth. And if nobody at all is
+// growing, so does the last rise.
 std::vector<Candidate> EvictionPolicy::candidates(const std::string& resource,
                                                   bool growth_is_cause) const {
   const GrowthTracker& tracker = growth_.at(resource);
-  auto last = growth_is_cause ? tracker.last_to_rise() : std::nullopt;
-  if (last) last->second.is_growing = true;
   std::vector<Candidate> found;
   for (const Workload& workload : workloads_) {
     const auto usage = workload.usage.find(resource);
@@ -235,29 +253,46 @@ std::vector<Candidate> EvictionPolicy::candidates(const std::string& resource,
         (victims_.contains(workload.id) && !victims_.is_in_grace(workload.id))) {
       continue;
     }
-    found.push_back(
-        {&workload, usage->second, amount_of(workload.declared.resources, resource),
-         last && last->first == workload.id ? last->second : tracker.growth(workload.id)});
+    found.push_back({&workload, usage->second, amount_of(workload.declared.resources, resource),
+                     tracker.growth(workload.id)});
+  }
+  const auto clearly_grows = [least = resolution(resource)](const Candidate& one) {
+    return one.is_over_request() && one.growth.is_growing && one.growth.amount >= least;
+  };
+  if (!growth_is_cause || std::ranges::any_of(found, clearly_grows)) return found;
+  const auto last = tracker.last_to_rise();
+  for (Candidate& one : found) {
+    auto rise = tracker.first_regrowth(one.workload->id);
+    if (!rise && last && last->first == one.workload->id) rise = last->second;
+    if (!rise) continue;
+    if (!one.ranks_as_growing || rise->amount > one.growth.amount) one.growth = *rise;
+    one.ranks_as_growing = true;
   }
   return found;
 }
 
+// Those above their request that are growing, and have gained more than noise since the last
+// eviction.
+std::vector<Candidate> EvictionPolicy::grown_since_last_eviction(
+    std::vector<Candidate> ranking, const std::string& resource) const {
+  std::erase_if(ranking, [&](const Candidate& one) {
+    const auto then = usage_at_eviction_.find(one.workload->id);
+    const Amount before =
+        then == usage_at_eviction_.end() ? Amount{} : amount_of(then->second, resource);
+    return !one.is_over_request() || !one.ranks_as_growing ||
+           one.usage - before < resolution(resource);
+  });
+  return ranking;
+}
+
 // A stall is blamed on those that grew as it began or since, and then on the workload that stalls.
-// In `ranking`, only the first of these two kinds is left counting as growing.
 std::vector<Candidate> EvictionPolicy::blamed_for_stall(std::vector<Candidate>& ranking) const {
   const std::uint64_t stalled = sample_.stall.value_or(Stall{}).workload;
-  const Instant began = stalling_since_.value_or(now_);
+  const Instant began = std::max(stalling_since_.value_or(now_),
+                                 now_ - rules_.settings.stall_period - kLongestStallOnset);
   const bool had_room = began - kSettledAfter >= growth_.at(kMemory).first_seen(stalled);
-  const auto growers =
-      grown_since(had_room ? began - kStallLag : began + kStallLag, resolution(kMemory), ranking);
-  for (Candidate& one : ranking)
-    one.growth.is_growing = std::ranges::count(growers, one.workload, &Candidate::workload) > 0;
-  rank(ranking);
-  std::vector<Candidate> blamed;
-  std::ranges::copy_if(ranking, std::back_inserter(blamed), [&](const Candidate& one) {
-    return one.growth.is_growing || (one.workload->id == stalled && one.is_over_request());
-  });
-  return blamed;
+  return blame_growth_after(had_room ? began - kStallLag : began + kStallLag, resolution(kMemory),
+                            ranking, stalled);
 }
 
 // The first row that applies says who is eligible. `choose` then takes the first of those in the
@@ -300,19 +335,20 @@ EvictionDecision EvictionPolicy::decide(const ThresholdMet& met) const {
   if (met.scope == Scope::kStall) {
     eligible = blamed_for_stall(decision.ranking);
   } else if (victims_hold_enough) {
-    eligible = grown_since(held.last_stuck_kill, resolution(met.resource), decision.ranking);
-    if (eligible.empty() || !met.is_urgent() || met.deficit.is_zero())
+    eligible = grown_since_last_eviction(decision.ranking, met.resource);
+    const bool is_theirs = met.scope != Scope::kMachine || causes_.at(met.signal).is_workloads();
+    if (eligible.empty() || !is_theirs || !met.is_urgent() || met.deficit.is_zero())
       return nobody("a workload already chosen still holds enough");
   } else if (met.scope == Scope::kThrottle) {
-    eligible = grown_since(tripwire_.throttled_since(now_).value_or(now_) - kStallLag,
-                           growth_.at(kMemory).noise(), decision.ranking);
+    eligible = blame_growth_after(tripwire_.throttled_since(now_).value_or(now_) - kThrottleLag,
+                                  growth_.at(kMemory).noise(), decision.ranking);
   } else if (!is_shrink && !(met.is_slice_memory() && met.deficit > unowned_memory_)) {
     std::erase_if(eligible, std::not_fn(&Candidate::is_over_request));
     const bool has_other_cause = !met.is_slice_memory() || unowned_memory_ >= noise;
     if (has_other_cause && !causes_.at(met.signal).is_workloads())
       return nobody("the workloads did not cause it");
     if (has_other_cause && began_outside) {
-      std::erase_if(eligible, [](const Candidate& one) { return !one.growth.is_growing; });
+      std::erase_if(eligible, [](const Candidate& one) { return !one.ranks_as_growing; });
       const auto grown = [](const Candidate& one) { return one.growth.amount; };
       if (!eligible.empty()) eligible = {*std::ranges::max_element(eligible, {}, grown)};
     }

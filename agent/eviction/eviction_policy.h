@@ -80,6 +80,8 @@ class EvictionPolicy {
   bool is_decidable(const ThresholdMet& met) const;
   std::vector<Candidate> candidates(const std::string& resource, bool growth_is_cause) const;
 
+  std::vector<Candidate> grown_since_last_eviction(std::vector<Candidate> ranking,
+                                                   const std::string& resource) const;
   std::vector<Candidate> blamed_for_stall(std::vector<Candidate>& ranking) const;
   void choose(const std::vector<Candidate>& eligible, const HeldByVictims& held,
               EvictionDecision& decision) const;
@@ -102,11 +104,12 @@ class EvictionPolicy {
   std::set<std::string> without_victim_;  // those for which `decide` found no victim
   bool has_undecided_scan_ = false;
   Victims victims_;
+  std::map<std::uint64_t, Resources> usage_at_eviction_;  // by id, at the last one
   // If `unowned_memory_` is at least this after an eviction, the memory of the victims was not
   // freed.
   std::optional<Amount> unfreed_from_;
   Tripwire tripwire_;
-  std::optional<Instant> stalling_since_;  // when any workload began to wait for memory at all
+  std::optional<Instant> stalling_since_;  // when a stall reached half of its threshold
   Instant now_;                            // of the last sample
 };
 

@@ -9,6 +9,8 @@ using namespace std::chrono_literals;
 
 // A rise that is older than this has nothing to do with a shortage that begins now.
 constexpr Duration kOldestRise = 2min;
+constexpr Duration kOldestRegrowth = 10s;
+
 // A new workload is scanned within this time of its start.
 constexpr Duration kLongestUnseen = 1s;
 
@@ -25,8 +27,8 @@ void PeakWindow::record(Amount value, Instant now) {
   minutes_.at(minute % size) = std::max(minutes_.at(minute % size), value);
 }
 
-Amount GrowthTracker::observe(const std::vector<Workload>& workloads, Amount resolution,
-                              Instant now) {
+Amount GrowthTracker::observe(const std::vector<Workload>& workloads, bool is_whole,
+                              Amount resolution, Instant now) {
   const bool is_first = !std::exchange(last_, now);
   resolution_ = resolution;
   std::unordered_map<std::uint64_t, History> next;
@@ -34,13 +36,14 @@ Amount GrowthTracker::observe(const std::vector<Workload>& workloads, Amount res
   std::vector<std::tuple<History*, Amount, std::optional<Instant>>> rises;
   Amount total;
   for (const Workload& workload : workloads) {
-    auto known = histories_.extract(workload.id);
     const auto usage = workload.usage.find(resource_);
-    const bool is_new = known.empty();
-    // A workload that could not be measured keeps its history, or it would later seem to be new.
-    History* history = is_new ? nullptr : &next.insert(std::move(known)).position->second;
     if (usage == workload.usage.end()) continue;
-    if (is_new) (history = &next[workload.id])->first_seen = now;
+    auto known = histories_.extract(workload.id);
+    if (known.empty()) known = missing_.extract(workload.id);
+    const bool is_new = known.empty();
+    History* history =
+        is_new ? &next[workload.id] : &next.insert(std::move(known)).position->second;
+    if (is_new) history->first_seen = now;
 
     const Amount before = !is_first  ? history->sampled.peak()
                           : earlier_ ? amount_of((*earlier_)[workload.unit], resource_)
@@ -55,6 +58,9 @@ Amount GrowthTracker::observe(const std::vector<Workload>& workloads, Amount res
   for (const auto& [history, rise, since] : rises) {
     if (!rise.is_zero()) history->run.add(rise, since, moment());
   }
+  // Without the whole list, a workload that is missing may still be running.
+  if (is_whole) missing_.clear();
+  if (!is_whole) missing_.merge(histories_);
   histories_ = std::move(next);
   unchanged_at_ = now;
   earlier_.reset();
@@ -69,7 +75,7 @@ void GrowthTracker::record_levels(const Workload& workload, Amount usage, Histor
   } else if (usage >= history.level + noise()) {
     Growth& regrowth = history.regrowth;
     const Amount regained = std::min(usage, history.sampled.peak()) - history.level;
-    if (!regained.is_zero()) {
+    if (regained >= noise()) {
       regrowth = {regrowth.amount + regained, regrowth.began.value_or(unchanged_at_), now};
     }
     history.level = usage;
@@ -84,6 +90,15 @@ void GrowthTracker::record_levels(const Workload& workload, Amount usage, Histor
 Growth GrowthTracker::growth(std::uint64_t id) const {
   const auto found = histories_.find(id);
   return found == histories_.end() ? Growth{} : found->second.run.growth(moment());
+}
+
+std::optional<Growth> GrowthTracker::first_regrowth(std::uint64_t id) const {
+  const auto found = histories_.find(id);
+  if (found == histories_.end() || found->second.has_cycled) return std::nullopt;
+  Growth regrowth = found->second.regrowth;
+  regrowth.is_growing =
+      !regrowth.amount.is_zero() && *last_ - regrowth.last_rise <= kOldestRegrowth;
+  return regrowth.is_growing ? std::optional{regrowth} : std::nullopt;
 }
 
 // Real growth comes first. Then comes the upswing of a workload that goes up and down, and last a

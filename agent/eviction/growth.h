@@ -37,7 +37,9 @@ class GrowthTracker {
 
   // Returns how much the workloads have grown together since the last call, or zero for the first.
   // `resolution` is the smallest change on this node that is clearly more than noise.
-  Amount observe(const std::vector<Workload>& workloads, Amount resolution, Instant now);
+  // `is_whole` is false if some workloads could not be read.
+  Amount observe(const std::vector<Workload>& workloads, bool is_whole, Amount resolution,
+                 Instant now);
   // Notes that usage is still about what the last `observe` found.
   void observe_no_change(Instant now) { unchanged_at_ = now; }
   // Call this before the first `observe`, which then counts the growth that happened while no agent
@@ -46,6 +48,8 @@ class GrowthTracker {
 
   // The workload's latest run of growth, as of the last `observe`.
   Growth growth(std::uint64_t id) const;
+  // How it has risen again towards an earlier peak, if it is doing so now, and for the first time.
+  std::optional<Growth> first_regrowth(std::uint64_t id) const;
   // If no workload is growing, the one whose usage rose last within two minutes, and that rise. It
   // may only have returned towards an earlier peak.
   std::optional<std::pair<std::uint64_t, Growth>> last_to_rise() const;
@@ -65,6 +69,7 @@ class GrowthTracker {
     PeakWindow with_spikes;
     Amount kernel_peak;  // memory.peak at the last sample
     Instant first_seen;
+
     GrowthRun run;
     // How usage has risen again since it last fell, and whether it has done so before.
     Growth regrowth;
@@ -79,6 +84,8 @@ class GrowthTracker {
   Amount least_rise_;
   Amount resolution_;
   std::unordered_map<std::uint64_t, History> histories_;
+  // Those that could not be read, which must not seem to be new when they can be again.
+  std::unordered_map<std::uint64_t, History> missing_;
   Amount grown_;  // by all workloads together, ever
   std::optional<Instant> last_;
   Instant unchanged_at_;

@@ -19,6 +19,12 @@ constexpr int kStepsOfALeak = 3;
 // A longer pause always ends a run, unless that has paused nearly as long before.
 constexpr Duration kLongestPause = 10min;
 
+// A job that loads its data in one go has not taken on the rhythm of the little that it grew
+// before.
+bool dwarfs(Amount later, Amount earlier, Amount resolution) {
+  return later >= resolution && later > earlier + earlier;
+}
+
 }  // namespace
 
 Amount GrowthRun::Run::expected_in(Duration time) const {
@@ -36,6 +42,7 @@ bool GrowthRun::goes_on(Amount rise, Duration pause, const Moment& moment) const
   const Growth& growth = run_.growth;
   if (growth.amount.is_zero()) return false;
   if (growth.amount + rise < moment.resolution) return pause <= kLongestPause;
+  if (pause > Duration{} && dwarfs(rise, growth.amount, moment.resolution)) return false;
   return pause <= run_.longest_pause * 3 ||
          (pause <= kShortPause &&
           rise >= run_.expected_in(moment.now - growth.last_rise).percent(25));
@@ -62,10 +69,10 @@ void GrowthRun::add(Amount rise, std::optional<Instant> since, const Moment& mom
   run_.growth.amount += rise;
   run_.growth.last_rise = moment.now;
   run_.grown_on_node = moment.grown_on_node;
-  join_earlier();
+  join_earlier(moment.resolution);
 }
 
-void GrowthRun::join_earlier() {
+void GrowthRun::join_earlier(Amount resolution) {
   const Growth before = earlier_.growth;
   if (before.amount.is_zero() || !run_.growth.began || run_.growth.amount < to_join_) return;
   const Duration pause = *run_.growth.began - before.last_rise;
@@ -74,9 +81,10 @@ void GrowthRun::join_earlier() {
   if (stairs_.steps++ == 0) stairs_.began = before.began;
   stairs_.amount += before.amount;
   if (pause > kLongPause && stairs_.steps < kStepsOfALeak) return;
+  if (!dwarfs(run_.growth.amount, before.amount, resolution))
+    run_.longest_pause = std::max(run_.longest_pause, pause);
   run_.growth.amount += stairs_.amount;
   run_.growth.began = std::exchange(stairs_, {}).began;
-  run_.longest_pause = std::max(run_.longest_pause, pause);
 }
 
 // A short pause that breaks the rhythm ends the run only if it is plain: the workload should have

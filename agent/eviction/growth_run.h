@@ -61,7 +61,7 @@ class GrowthRun {
 
   static bool is_within_rhythm(const Run& run, Duration pause);
   bool goes_on(Amount rise, Duration pause, const Moment& moment) const;
-  void join_earlier();
+  void join_earlier(Amount resolution);
 
   Run run_;
   // The run before. The present one proves to be the rest of it on reaching `to_join_`: half of

@@ -7,7 +7,7 @@ namespace allot::agent {
 
 void rank(std::vector<Candidate>& candidates) {
   std::ranges::sort(candidates, {}, [](const Candidate& one) {
-    const std::int64_t grown = one.growth.is_growing ? one.growth.amount.count() : 0;
+    const std::int64_t grown = one.ranks_as_growing ? one.growth.amount.count() : 0;
     return std::tuple{!one.is_over_request(), one.workload->declared.priority, -grown,
                       one.request.count() - one.usage.count(), one.workload->id};
   });
@@ -26,7 +26,7 @@ std::optional<Candidate> choose_victim(const std::vector<Candidate>& ranking, Am
   const bool may_skip = std::prev(end)->is_over_request();
   for (auto next = ranking.begin(); next != end; ++next) {
     if (next->usage.is_zero()) continue;
-    if (!may_skip || next->growth.is_growing || freed - next->usage < enough) return *next;
+    if (!may_skip || next->ranks_as_growing || freed - next->usage < enough) return *next;
     freed = freed - next->usage;
   }
   return std::nullopt;

@@ -14,6 +14,8 @@ struct Candidate {
   Amount usage{};
   Amount request{};
   Growth growth{};
+  // Whether it is ranked as growing. It may be although it has stopped, if its growth is the cause.
+  bool ranks_as_growing = growth.is_growing;
 
   bool is_over_request() const { return usage > request; }
 };

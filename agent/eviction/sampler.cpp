@@ -90,7 +90,6 @@ void Sampler::read_memory(const Capacity& capacity, const EvictionRules& rules, 
   }
   sample.memory_in_use = total - available;
   sample.machine[kMemoryAvailable] = {total, available};
-  if (!sample.slice) return;
 
   // MemAvailable includes the page cache that system.slice's MemoryMin protects, but the kernel
   // would run the OOM killer rather than reclaim that. Half of the threshold is set aside for it
@@ -103,13 +102,15 @@ void Sampler::read_memory(const Capacity& capacity, const EvictionRules& rules, 
   const Amount harmless = use.resident() + threshold.percent(50);
   const Amount pinned = std::min(use.charged, least) - harmless;
   sample.is_system_overprotected = least > std::max(harmless, kAgentMemoryMin);
-  sample.system = {unusable - sample.slice->resident() + pinned, use.resident()};
+  const Amount in_slice = sample.slice.value_or(cgroups::MemoryUse{}).resident();
+  sample.system = {unusable - in_slice + pinned, use.resident()};
+  if (!sample.slice) return;
 
   // MemAvailable is a cautious estimate. While the system fits within its reservation, the
   // workloads can have all of allocatable, so the signal must not meet its threshold before they
   // do.
   const bool system_fits = sample.system->outside <= rules.reserved_memory;
-  const Amount promised = rules.allocatable_memory + threshold - sample.slice->resident();
+  const Amount promised = rules.allocatable_memory + threshold - in_slice;
   sample.machine[kMemoryAvailable].available =
       std::max(available - pinned, system_fits ? promised : Amount{});
 }

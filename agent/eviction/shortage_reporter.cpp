@@ -11,7 +11,7 @@ constexpr Duration kLeastBetweenEvents = std::chrono::seconds{30};
 
 }  // namespace
 
-void ShortageReporter::report(const EvictionDecision& decision, Amount unowned) {
+void ShortageReporter::report(const EvictionDecision& decision, UnownedMemory unowned) {
   const ThresholdMet& met = decision.met;
   Shortage& shortage = shortages_[met.key()];
   if (shortage.has_event) return;
@@ -29,8 +29,8 @@ void ShortageReporter::report(const EvictionDecision& decision, Amount unowned) 
   const auto find_cause = [&stats = stats_, met, unowned, slice = stats_.target().slice] {
     if (met.scope == Scope::kMachine)
       return describe_consumer(stats.machine(), slice, stats.state_dir(), met.resource);
-    if (met.resource != kMemory || unowned < kLeastUnowned) return std::string{};
-    return describe_unowned(unowned, describe_shared_memory(stats.machine(), unowned));
+    if (met.resource != kMemory || unowned.total < kLeastUnowned) return std::string{};
+    return describe_unowned(unowned.total, describe_shared_memory(stats.machine(), unowned.shared));
   };
   // The event is added even if the search fails.
   const auto add_event = [this, event, &shortage](const Outcome& error, const std::string& cause) {
@@ -44,8 +44,8 @@ void ShortageReporter::report(const EvictionDecision& decision, Amount unowned) 
   searcher_.compute(find_cause, add_event, met.key());
 }
 
-void ShortageReporter::follow_unowned(Amount unowned) {
-  if (unowned < kLeastUnowned) unowned = {};
+void ShortageReporter::follow_unowned(UnownedMemory memory) {
+  const Amount unowned = memory.total < kLeastUnowned ? Amount{} : memory.total;
   const bool is_same = unowned.is_zero() == unowned_.is_zero() &&
                        distance(unowned, unowned_) < std::max(kLeastUnowned, unowned_.percent(2));
   if (is_same) return;
@@ -61,7 +61,7 @@ void ShortageReporter::follow_unowned(Amount unowned) {
     on_change_();
   };
   searcher_.compute(
-      [&stats = stats_, unowned] { return describe_shared_memory(stats.machine(), unowned); },
+      [&stats = stats_, memory] { return describe_shared_memory(stats.machine(), memory.shared); },
       on_found, "unowned");
 }
 

@@ -5,6 +5,12 @@
 
 namespace allot::agent {
 
+// The slice's memory that belongs to no running workload.
+struct UnownedMemory {
+  Amount total;
+  Amount shared;  // the most of it that can be in tmpfs or shared memory segments
+};
+
 // Explains shortages, and memory that no workload owns. A shortage is a threshold that is met while
 // nobody is evicted for it.
 class ShortageReporter {
@@ -17,13 +23,12 @@ class ShortageReporter {
         searcher_(loop) {}
 
   // Searches for what uses the resource, and then adds an event for the shortage. A shortage gets
-  // at most one event, however long it lasts. `unowned` is the slice's memory that belongs to no
-  // workload.
-  void report(const EvictionDecision& decision, Amount unowned);
+  // at most one event, however long it lasts.
+  void report(const EvictionDecision& decision, UnownedMemory unowned);
   void end_all_but(const std::vector<ThresholdMet>& still_met);
   // Takes the latest figure for the slice's memory that belongs to no workload. When that has
   // changed by more than noise, it searches for what holds it.
-  void follow_unowned(Amount unowned);
+  void follow_unowned(UnownedMemory memory);
   Amount unowned() const { return unowned_; }
   const std::string& unowned_holder() const { return unowned_holder_; }
   // The message of a pressure condition that is true.

@@ -46,7 +46,9 @@ struct ThresholdMet {
   std::map<std::string, std::string> readings{};
 
   // Tells one threshold from another, across samples.
-  std::string key() const { return signal + (soft ? " soft" : ""); }
+  std::string key() const {
+    return signal + (soft ? " soft" : scope == Scope::kThrottle ? " throttle" : "");
+  }
   bool is_slice_memory() const { return scope == Scope::kSlice && resource == kMemory; }
   // Whether it must be relieved at once, without a grace period for the victim.
   bool is_urgent() const { return !soft && scope != Scope::kShrink; }

@@ -1,5 +1,7 @@
 #include "agent/eviction/tripwire.h"
 
+#include <utility>
+
 namespace allot::agent {
 namespace {
 
@@ -10,6 +12,9 @@ constexpr Duration kLongestAtTripwire = 3s;
 constexpr Duration kLongestOvershoot = 1s;
 // If nothing shows that the kernel could now reclaim, the tripwire is tried again after this long.
 constexpr Duration kRetryAfter = 1min;
+// The kernel puts a process to sleep for two seconds at most. If it has not tried to reclaim for
+// longer than that, nothing is allocating, and so nothing is stalled.
+constexpr Duration kLongestSleep = 2500ms;
 // Every allocation overshoots memory.high for a moment.
 constexpr Amount kHarmlessOvershoot = 1_MiB;
 // An attempt to reclaim aims at 32 pages or more. With fewer than this it has failed.
@@ -24,7 +29,7 @@ void Tripwire::update(const Inputs& inputs, Instant now) {
   // From 1% above memory.high the kernel puts processes to sleep, even while it reclaims.
   const bool is_throttled =
       failing_since_ ||
-      inputs.sample.above_tripwire > std::max(kHarmlessOvershoot, inputs.eviction_limit.percent(1));
+      (is_reclaiming_ && inputs.sample.above_tripwire > inputs.eviction_limit.percent(1));
   if (!is_over && !is_throttled) {
     over_since_.reset();
     is_wanted_ |= may_return(inputs, now);
@@ -37,18 +42,21 @@ void Tripwire::update(const Inputs& inputs, Instant now) {
 }
 
 // Dirty pages keep the slice above the tripwire only until they are written. One large read does so
-// until it returns, because the kernel tries to reclaim only then.
+// until it returns, because the kernel tries to reclaim only then. Reclaimed slab is not among the
+// counted pages, but shows as a fall.
 void Tripwire::follow_reclaim(const Inputs& inputs, Instant now) {
   const auto use = inputs.sample.slice.value_or(cgroups::MemoryUse{});
-  const Reclaim total{inputs.sample.reclaim_attempts, use.reclaimed_pages};
-  if (inputs.is_unreadable || inputs.sample.above_tripwire - use.dirty <= kHarmlessOvershoot) {
-    before_.reset();
-    failing_since_.reset();
-    return;
-  }
-  const Reclaim before = before_.value_or(total);
-  const Amount attempts = total.attempts - before.attempts;
-  if (total.pages - before.pages < attempts.scaled(kPagesOfASuccess, 1)) {
+  const Reclaim total{inputs.sample.reclaim_attempts, use.reclaimed_pages,
+                      inputs.sample.above_tripwire};
+  const bool is_above = !inputs.is_unreadable && total.above > kHarmlessOvershoot;
+  const auto last = std::exchange(last_, is_above ? std::optional{total} : std::nullopt);
+  if (!last || last->attempts != total.attempts) attempted_at_ = now;
+  is_reclaiming_ = is_above && now - attempted_at_ < kLongestSleep;
+
+  const Amount attempts = total.attempts - before_.attempts;
+  if (is_reclaiming_ && last && total.above - use.dirty > kHarmlessOvershoot &&
+      last->above - total.above < kHarmlessOvershoot.percent(50) &&
+      total.pages - before_.pages < attempts.scaled(kPagesOfASuccess, 1)) {
     failing_since_ = failing_since_.value_or(now);
   } else {
     before_ = total;

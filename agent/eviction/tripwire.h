@@ -26,16 +26,17 @@ class Tripwire {
   // unreadable for three seconds. It is true again once usage is clearly below the limit.
   bool is_wanted() const { return is_wanted_; }
   // Whether those three seconds are running, or may be about to.
-  bool is_timing() const { return is_wanted_ && (over_since_ || before_); }
+  bool is_timing() const { return is_wanted_ && (over_since_ || is_reclaiming_); }
   // Since when the kernel has held the slice above the tripwire and reclaimed next to nothing.
   // Nothing unless that has lasted too long to be a passing overshoot.
   std::optional<Instant> throttled_since(Instant now) const;
 
  private:
-  // The kernel's counts since the slice was made.
+  // The kernel's counts since the slice was made, and how far it is above the tripwire.
   struct Reclaim {
-    Amount attempts;
-    Amount pages;
+    Amount attempts{};
+    Amount pages{};
+    Amount above{};
   };
   struct Lift {
     Instant at;
@@ -47,7 +48,10 @@ class Tripwire {
 
   bool is_wanted_ = true;
   std::optional<Instant> over_since_;
-  std::optional<Reclaim> before_;  // when the slice went above the tripwire, or reclaim last worked
+  std::optional<Reclaim> last_;  // at the last sample, if the slice was above the tripwire
+  Reclaim before_;               // when reclaim was last not failing
+  Instant attempted_at_;
+  bool is_reclaiming_ = false;  // the slice is above the tripwire, and something is allocating
   std::optional<Instant> failing_since_;
   std::optional<Lift> lifted_;  // if it was lifted while allot's own figure was within the limit
 };

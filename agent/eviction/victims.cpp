@@ -63,7 +63,6 @@ HeldByVictims Victims::held(const std::string& resource) const {
       held.in_grace += amount;
     } else {
       held.stuck += amount;
-      held.last_stuck_kill = std::max(held.last_stuck_kill, victim.kill_at);
     }
   }
   return held;

@@ -13,7 +13,6 @@ struct HeldByVictims {
   Amount in_grace{};  // by those that have not had SIGKILL yet
   Amount dying{};     // by those that have, lately; it will be free in a moment
   Amount stuck{};     // by those that are still there long after SIGKILL
-  Instant last_stuck_kill{};
 };
 
 // Follows the workloads that have been chosen for eviction, until they are gone.

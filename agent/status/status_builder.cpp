@@ -48,7 +48,8 @@ ConditionInputs StatusBuilder::condition_inputs(const std::vector<Workload>& wor
       total_requests(workloads)};
   const EvictionPolicy& policy = parts_.eviction.policy();
   const Sample& sample = policy.sample();
-  if (sample.system) inputs.reservation = {policy.rules().reserved_memory, sample.system->outside};
+  if (sample.system && sample.slice)
+    inputs.reservation = {policy.rules().reserved_memory, sample.system->outside};
   if (!state.governs) return inputs;
   inputs.evicts = true;
   inputs.eviction_problem = state.not_ready && state.not_ready->reason == reasons::kAgentStopped

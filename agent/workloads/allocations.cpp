@@ -76,7 +76,9 @@ Amount Allocations::measure_unowned(Amount last_seen) {
   const Amount unowned = std::min(before.working(), read().working()) +
                          contents.pinned_cache.value_or(Amount{}) -
                          total_usage(contents.workloads, kMemory);
-  return unowned < kLeastUnowned ? Amount{} : unowned;
+  // An unreadable workload's memory would seem to have no owner.
+  const Amount counted = contents.read_error ? std::min(unowned, last_seen) : unowned;
+  return counted < kLeastUnowned ? Amount{} : counted;
 }
 
 Availability Allocations::availability_for_hub(const std::vector<Workload>& running) const {

@@ -80,7 +80,10 @@ void collect(CgroupNode& node, bool shares_protection, std::vector<Workload>& fo
   for (CgroupNode& child : node.children) collect(child, shares_protection, found);
   const std::span below = std::span(found).subspan(first);
   Amount requested;
-  for (const Workload& one : below) requested += request_of(one);
+  for (Workload& one : below) {
+    if (node.is_user_manager) set_request(one, std::min(request_of(one), node.protection));
+    requested += request_of(one);
+  }
   if (node.protection > requested && shares_protection) {
     share_out(node.protection - requested, below);
   } else if (node.protection < requested && node.is_user_manager) {

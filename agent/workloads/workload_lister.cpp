@@ -43,7 +43,7 @@ std::optional<uid_t> user_of_manager(std::string_view unit) {
 }
 
 // Whether all the memory of a cgroup that a user controls can be traced to its children. If not,
-// the cgroup is one workload, so that nothing that the user does to it can hide their usage.
+// the cgroup is one workload, so that turning a controller off hides nothing.
 bool is_divided_into_children(const cgroups::Cgroup& cgroup) {
   const auto controllers = read_if_present(cgroup.file("cgroup.subtree_control"));
   if (controllers && controllers->find("memory") == std::string::npos) return false;
@@ -160,8 +160,8 @@ std::optional<CgroupNode> WorkloadLister::read_workload(const Place& place) {
   } else {
     // The memory request of any other unit is its MemoryLow or MemoryMin.
     node = read_protection(cgroup);
-    const Amount request =
-        node.protection.is_zero() ? protection_of_children(cgroup) : node.protection;
+    Amount request = node.protection;
+    if (request.is_zero()) note_error([&] { request = protection_of_children(cgroup); });
     if (!request.is_zero()) workload.declared.resources[kMemory] = request;
   }
   if (detail_ == Detail::kUsage) note_error([&] { measure(cgroup, node, workload); });

@@ -105,6 +105,11 @@ TEST(AllocatableStory, ChargedHugepagesAreCountedOnce) {
   ASSERT_EQ(node.set_allocatable("memory=1510Mi"), "ok");
   EXPECT_EQ(node.slice_limit("memory.high"), 1510_MiB + 400_MiB);
   EXPECT_EQ(node.condition(kEnforced), "True");
+  node.machine.root().write("/etc/systemd/system/allot.slice", "[Slice]\nMemoryMax=1700M\n");
+  node.systemd.daemon_reload();
+  node.advance(2s);
+  EXPECT_GT(node.slice_limit("memory.max"), 1900_MiB);
+  EXPECT_EQ(node.condition(kEnforced), "False: Shrinking");
 }
 
 TEST(AllocatableStory, ZswappedPagesAreCountedOnce) {

@@ -26,6 +26,16 @@ Amount play(TestNode& node, const Mix& mix, Mix::Seconds time) {
   return total;
 }
 
+// Time passes in steps that are short enough for growth to look smooth.
+Duration next_step(const Mix& mix, Duration time) {
+  Duration step = 800ms;
+  const auto jumps = [&](const MixedJob& job) {
+    return job.usage_at(time + step) - job.usage_at(time) > 4;
+  };
+  while (step > 25ms && std::ranges::any_of(mix.jobs, jumps)) step /= 2;
+  return step;
+}
+
 void check_mix(int seed) {
   const int allocatable = std::array{300, 700, 2000}.at(seed % 3);
   const Mix::Seconds span = std::array<Duration, 4>{4s, 4s, 30s, 5min}.at(seed % 4);
@@ -37,12 +47,9 @@ void check_mix(int seed) {
   }
   play(node, mix, 0s);
   node.advance(100ms);
-  const MixedJob& leak = mix.jobs[0];
+
   for (Duration time{}; time < mix.end && node.is_running(unit_of(mix, 0));) {
-    auto step = std::chrono::round<Duration>(span / 60);
-    while (leak.usage_at(time + step) - leak.usage_at(time) >
-           std::max(allocatable / 30, leak.child))
-      step /= 2;
+    const Duration step = next_step(mix, time);
     // The fake kernel raises no memory events, so a question wakes the agent in their place.
     if (play(node, mix, time += step) > mebibytes(allocatable)) {
       node.machine.update();

@@ -58,13 +58,41 @@ TEST(VictimStory, AJobThatCreepsAfterItsWarmUpIsNotBlamedForTheWarmUp) {
   EXPECT_THAT(node.events(), ElementsAre(kLeakEvicted));
 }
 
+TEST(VictimStory, AJobThatLoadsItsDataInOneGoHasStoppedSoonAfter) {
+  for (const Duration wait : {Duration{8s}, Duration{5min}}) {
+    TestNode node{kAt600};
+    start_holding(node, "quiet", wait == 8s ? 30_MiB : 5_MiB);
+    ASSERT_EQ(node.run("leak"), "ok");
+    for (const Amount step : {5_MiB, 380_MiB}) {
+      node.advance(step == 5_MiB && wait == 8s ? 0s : wait);
+      node.processes("quiet").memory += step;
+    }
+    node.advance(4s);
+    node.grow("leak", 250_MiB, 500_MiB);
+    node.advance(2s);
+    EXPECT_THAT(node.events(), ElementsAre(kLeakEvicted));
+  }
+}
+
 TEST(VictimStory, ALeakThatStaysBelowItsOwnEarlierPeakStillGoesFirst) {
   TestNode node{kAt600};
   start_holding(node, "leak", 500_MiB);
   node.processes("leak").memory = 10_MiB;
   start_holding(node, "quiet", 400_MiB);
-  node.advance(30s);
+  ASSERT_EQ(node.run("drip"), "ok");
+  node.grow("drip", 10_MiB, 200_KiB);
   node.grow("leak", 250_MiB);
+  EXPECT_THAT(node.events(), ElementsAre(kLeakEvicted));
+}
+
+TEST(VictimStory, AWorkloadThatWasUnreadableForAMomentIsNotTakenForNew) {
+  TestNode node{kAt600};
+  start_holding(node, "quiet", 400_MiB);
+  ASSERT_EQ(node.run("leak"), "ok");
+  node.machine.garbled_files = {"allot-run-quiet.service/memory.stat"};
+  node.grow("leak", 170_MiB);
+  node.machine.garbled_files.clear();
+  node.grow("leak", 50_MiB);
   EXPECT_THAT(node.events(), ElementsAre(kLeakEvicted));
 }
 
@@ -88,6 +116,19 @@ TEST(VictimStory, AStallIsBlamedOnTheGrowthThatCausedIt) {
   node.processes("reader").stall_percent = 0;
   node.advance(1min);
   EXPECT_THAT(node.events(), ElementsAre("Evicted grower memory.stall"));
+}
+
+TEST(VictimStory, AStallIsNotBlamedOnGrowthDuringAnEarlierHarmlessOne) {
+  TestNode node{kAt600};
+  start_holding(node, "quiet", 545_MiB);
+  ASSERT_EQ(node.run("thrasher"), "ok");
+  node.processes("thrasher").stall_percent = 25;
+  node.advance(1min);
+  start_holding(node, "later", 30_MiB);
+  node.advance(5min);
+  node.processes("thrasher").stall_percent = 60;
+  node.advance(20s);
+  EXPECT_THAT(node.events(), ElementsAre("Evicted thrasher memory.stall"));
 }
 
 TEST(VictimStory, NobodyGoesForAThrasherWithinItsRequest) {
@@ -176,7 +217,7 @@ TEST(VictimStory, ALeakGoesWhenTheKernelCannotReclaimWhatLooksLikeCache) {
 }
 
 TEST(VictimStory, TheTripwireIsLiftedWhenTheKernelThrottlesAndNobodyIsToBlame) {
-  TestNode node{kAt200};
+  TestNode node{std::string(kAt200) + "evictionMinimumReclaim: {memory.available: 180Mi}"};
   start_holding(node, "reader", 40_MiB);
   node.advance(1min);
   node.processes("reader").cache = 180_MiB;

@@ -123,7 +123,8 @@ void kernel_files(const std::string& text) {
   cgroups::find_hierarchy(mounts, kMemory);
   cgroups::locate_cgroup(mounts, kCpu, cgroups::cgroup_of(text, kCpu).value_or("/a"));
   unless_refused([&] { return cgroups::parse_meminfo(text); });
-  unless_refused([&] { return cgroups::parse_memory_use(1_GiB, text, 1_MiB, true); });
+  unless_refused(
+      [&] { return cgroups::parse_memory_use(1_GiB, text, 1_MiB, cgroups::hugetlb_in_use(text)); });
   unless_refused([&] { return cgroups::parse_arcstats(text); });
   for (const char* name :
        {"cpu.max", "cpu.stat", "memory.max", "memory.pressure", "cgroup.events"}) {

@@ -74,7 +74,7 @@ class Limits(VmTestCase):
 
     def test_only_what_systemd_has_loaded_is_a_cap(self):
         node = self.node
-        drop_in = "/etc/systemd/system/allot.slice.d/10-cap.conf"
+        drop_in = "/etc/systemd/system/allot.slice.d/50-MemoryMax.conf"
         self.afterwards(f"rm {drop_in}; systemctl daemon-reload")
         allocatable = node.allocatable()
         node.write(drop_in, "[Service]\nMemoryMax=300M\n")
@@ -86,6 +86,9 @@ class Limits(VmTestCase):
         self.assert_in_force()
         node.shell("systemctl daemon-reload")
         node.await_kernel("memory.max", 300 * MiB)
+        # allot's runtime drop-in has the same name, and hides it from systemd.
+        node.shell("systemctl restart allotd; allot unset --wait")
+        self.assertEqual(node.kernel("memory.max"), 300 * MiB)
 
     def test_a_stricter_value_of_the_administrators_is_obeyed_until_it_is_lifted(self):
         node = self.node

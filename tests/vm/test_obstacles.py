@@ -32,6 +32,7 @@ class Obstacles(VmTestCase):
             f"cd {CGROUPS}/{own}; {as_user} sh -c "
             "'mkdir -p a.slice/b.slice c.slice/d.scope; echo threaded >a.slice/b.slice/cgroup.type'"
         )
+        node.shell(f"cd {CGROUPS}/{quiet}; {as_user} mkdir -p child/memory.low")
         # The second has no memory controller of its own.
         for number, place in enumerate(["a.slice", "c.slice/d.scope"], 1):
             node.shell(
