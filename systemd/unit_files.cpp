@@ -1,5 +1,7 @@
 #include "systemd/unit_files.h"
 
+#include <sys/stat.h>
+
 #include <array>
 
 #include "lib/errors/error.h"
@@ -136,6 +138,12 @@ UnitFiles read_unit_files(const std::string& root, const std::string& unit,
 UnitFiles read_unit_files(const std::string& root, const std::string& unit,
                           const std::function<Totals()>& totals) {
   return read_unit_files(root, unit, find_unit_files(root, unit), totals);
+}
+
+std::int64_t units_load_stamp(const std::string& root) {
+  struct stat marker {};
+  if (::stat((root + "/run/systemd/systemd-units-load").c_str(), &marker) != 0) return 0;
+  return marker.st_mtim.tv_sec * 1'000'000'000 + marker.st_mtim.tv_nsec;
 }
 
 std::string runtime_drop_in(const std::string& root, const std::string& unit, Property property) {

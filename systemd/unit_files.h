@@ -39,6 +39,9 @@ UnitFiles read_unit_files(const std::string& root, const std::string& unit,
 // The paths of the unit's file and its drop-ins, in the order in which they apply.
 std::vector<std::string> find_unit_files(const std::string& root, const std::string& unit);
 
+// A number that changes each time that systemd loads all its units, or zero if it does not say.
+std::int64_t units_load_stamp(const std::string& root);
+
 // The paths of the files in which systemd stores a runtime property and a transient unit.
 std::string runtime_drop_in(const std::string& root, const std::string& unit, Property property);
 std::string transient_unit_file(const std::string& root, std::string_view unit);

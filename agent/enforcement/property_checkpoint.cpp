@@ -96,6 +96,7 @@ PropertyCheckpoint::PropertyCheckpoint(cgroups::Machine machine, const std::stri
   }
   for (const auto& [cgroup, limit] : stored.memory_lines())
     units_[cgroup].eviction_limit = Amount{limit};
+  for (const auto& [cgroup, stamp] : stored.load_stamps()) units_[cgroup].load_stamp = stamp;
 }
 
 systemd::Totals PropertyCheckpoint::totals() const {
@@ -121,7 +122,12 @@ void PropertyCheckpoint::confirm_files(const std::string& cgroup,
   read_kernel_values(cgroup, unit);
   systemd::UnitFiles files = systemd::read_unit_files(machine_.path(""), name, read_totals);
   unit.on_disk = files.configured;
-  if (answer && answer->has_changed) {
+  // systemd forgets that a file has changed whenever a property of the unit is set. So if it has
+  // not reloaded since the files were last known, they are taken to have changed.
+  const std::int64_t stamp = systemd::units_load_stamp(machine_.path(""));
+  const bool has_not_reloaded =
+      std::exchange(unit.load_stamp, stamp) == stamp && stamp != 0 && unit.is_managed();
+  if (answer && (answer->has_changed || has_not_reloaded)) {
     files = loaded_part(std::move(files), unit);
   } else if (answer) {
     std::vector<std::string> paths;
@@ -150,10 +156,13 @@ UnitState& PropertyCheckpoint::inspect(const std::string& cgroup, Files which) {
   // The cgroup is read before the unit files. systemd writes a drop-in before it applies it, so in
   // this order a new value is never seen without its file and mistaken for a direct write.
   read_kernel_values(cgroup, unit);
+  const std::int64_t stamp = systemd::units_load_stamp(machine_.path(""));
   unit.files = systemd::read_unit_files(machine_.path(""), std::string(name_of(cgroup)),
                                         [this] { return totals(); });
   const bool is_unchanged = unit.files.configured == unit.on_disk;
   unit.has_unconfirmed_files |= !is_unchanged;
+  if (is_unchanged && (!unit.loaded || unit.loaded->configured == unit.on_disk))
+    unit.load_stamp = stamp;
   if (which == Files::kLoaded && unit.loaded && is_unchanged) {
     unit.files.configured = unit.loaded->configured;
     unit.files.sources = unit.loaded->sources;
@@ -200,6 +209,7 @@ void PropertyCheckpoint::save() {
   api::StoredCheckpoint stored;
   for (const auto& [cgroup, unit] : units_) {
     if (!unit.is_managed()) continue;
+    (*stored.mutable_load_stamps())[cgroup] = unit.load_stamp;
     if (unit.eviction_limit)
       (*stored.mutable_memory_lines())[cgroup] = unit.eviction_limit->count();
     for (const auto& [property, record] : unit.records) {

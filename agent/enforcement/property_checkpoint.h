@@ -12,6 +12,7 @@ namespace allot::agent {
 struct UnitState {
   std::map<Property, PropertyRecord> records;
   std::optional<Amount> eviction_limit;  // as last applied; the next shrink starts from it
+  std::int64_t load_stamp = 0;  // units_load_stamp when the records last matched what was loaded
   // The members from here on are read from the machine, and are not stored in the checkpoint.
   bool exists = false;
   Limits kernel;
