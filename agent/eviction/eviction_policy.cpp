@@ -5,16 +5,6 @@
 namespace allot::agent {
 namespace {
 
-using namespace std::chrono_literals;
-
-// A stall, and throttling at the tripwire, show up to this long after the growth that caused them.
-constexpr Duration kStallLag = 10s;
-constexpr Duration kThrottleLag = 5s;
-// A stall that has been below its threshold for longer than this was not set off by growth then.
-constexpr Duration kLongestStallOnset = 30s;
-// A workload that stalls sooner than this after its start never had room, so no growth is to blame.
-constexpr Duration kSettledAfter = 15s;
-
 struct TrackedResource {
   const char* resource;
   const char* machine_signal;
@@ -33,21 +23,6 @@ bool have_same_thresholds(const EvictionRules& left, const EvictionRules& right)
   return left.tasks_max == right.tasks_max &&
          std::ranges::equal(left.hard, right.hard, {}, text, text) &&
          std::ranges::equal(left.settings.soft, right.settings.soft, {}, text, text);
-}
-
-// Ranks as growing those whose run of growth has reached `least` and went on after `time`, and no
-// others. Returns those of them that are above their request, followed by the workload `also`.
-std::vector<Candidate> blame_growth_after(Instant time, Amount least,
-                                          std::vector<Candidate>& ranking,
-                                          std::optional<std::uint64_t> also = {}) {
-  for (Candidate& one : ranking)
-    one.ranks_as_growing = one.growth.last_rise > time && one.growth.amount >= least;
-  rank(ranking);
-  std::vector<Candidate> blamed;
-  std::ranges::copy_if(ranking, std::back_inserter(blamed), [&](const Candidate& one) {
-    return one.is_over_request() && (one.ranks_as_growing || one.workload->id == also);
-  });
-  return blamed;
 }
 
 }  // namespace
@@ -227,158 +202,35 @@ std::vector<EvictionDecision> EvictionPolicy::decide_all(Instant now) {
 }
 
 void EvictionPolicy::record_victim(const EvictionDecision& decision, Instant now) {
-  victims_.add(*decision.victim->workload, now + decision.grace);
+  victims_.add(*decision.victim->workload, now + decision.grace, workloads_);
   tracker_.restart_stall();
   stalling_since_.reset();
-  usage_at_eviction_.clear();
-  for (const Workload& one : workloads_) usage_at_eviction_[one.id] = one.usage;
+
   if (decision.met.resource == kMemory && !unfreed_from_ && !rules_.settings.dry_run) {
     unfreed_from_ =
         unowned_memory_ + std::max(decision.victim->usage.percent(50), resolution(kMemory));
   }
 }
 
-// Critical workloads and those that have had SIGKILL are never candidates.
-//
-// If growth has caused the shortage, somebody has grown. So unless a candidate above its request
-// clearly grows, a first return towards an earlier peak ranks as growth. And if nobody at all is
-// growing, so does the last rise.
-std::vector<Candidate> EvictionPolicy::candidates(const std::string& resource,
-                                                  bool growth_is_cause) const {
-  const GrowthTracker& tracker = growth_.at(resource);
-  std::vector<Candidate> found;
-  for (const Workload& workload : workloads_) {
-    const auto usage = workload.usage.find(resource);
-    if (usage == workload.usage.end() || workload.declared.priority >= kCriticalPriority ||
-        (victims_.contains(workload.id) && !victims_.is_in_grace(workload.id))) {
-      continue;
-    }
-    found.push_back({&workload, usage->second, amount_of(workload.declared.resources, resource),
-                     tracker.growth(workload.id)});
-  }
-  const auto clearly_grows = [least = resolution(resource)](const Candidate& one) {
-    return one.is_over_request() && one.growth.is_growing && one.growth.amount >= least;
-  };
-  if (!growth_is_cause || std::ranges::any_of(found, clearly_grows)) return found;
-  const auto last = tracker.last_to_rise();
-  for (Candidate& one : found) {
-    auto rise = tracker.first_regrowth(one.workload->id);
-    if (!rise && last && last->first == one.workload->id) rise = last->second;
-    if (!rise) continue;
-    if (!one.ranks_as_growing || rise->amount > one.growth.amount) one.growth = *rise;
-    one.ranks_as_growing = true;
-  }
-  return found;
-}
-
-// Those above their request that are growing, and have gained more than noise since the last
-// eviction.
-std::vector<Candidate> EvictionPolicy::grown_since_last_eviction(
-    std::vector<Candidate> ranking, const std::string& resource) const {
-  std::erase_if(ranking, [&](const Candidate& one) {
-    const auto then = usage_at_eviction_.find(one.workload->id);
-    const Amount before =
-        then == usage_at_eviction_.end() ? Amount{} : amount_of(then->second, resource);
-    return !one.is_over_request() || !one.ranks_as_growing ||
-           one.usage - before < resolution(resource);
-  });
-  return ranking;
-}
-
-// A stall is blamed on those that grew as it began or since, and then on the workload that stalls.
-std::vector<Candidate> EvictionPolicy::blamed_for_stall(std::vector<Candidate>& ranking) const {
-  const std::uint64_t stalled = sample_.stall.value_or(Stall{}).workload;
-  const Instant began = std::max(stalling_since_.value_or(now_),
-                                 now_ - rules_.settings.stall_period - kLongestStallOnset);
-  const bool had_room = began - kSettledAfter >= growth_.at(kMemory).first_seen(stalled);
-  return blame_growth_after(had_room ? began - kStallLag : began + kStallLag, resolution(kMemory),
-                            ranking, stalled);
-}
-
-// The first row that applies says who is eligible. `choose` then takes the first of those in the
-// ranking whose death would help, or nobody if all of them together would not. From row 3 on, and
-// except in row 6, a workload within its request is never eligible.
-//
-//   situation                                            eligible
-//   --------------------------------------------------- -------------------------------------------
-//   1. allot only reports on this node                   nobody
-//   2. a dry run's victims hold as much as is wanted     nobody
-//   3. a workload stalls                                 those whose growth caused that, and itself
-//   4. victims that cannot die hold as much as is        those that have grown since that kill
-//      wanted
-//   5. the kernel cannot reclaim down to the tripwire    those that grew as that began, or since
-//   6. a shrink is due, or the workloads' own memory is  every candidate
-//      above the eviction limit
-//   7. the most recent growth was not the workloads'     nobody
-//   8. the shortage began outside the workloads          the one that has grown most, if any is
-//                                                        growing
-//   9. otherwise                                         all
 EvictionDecision EvictionPolicy::decide(const ThresholdMet& met) const {
-  if (!rules_.may_evict) return {.met = met, .why_nobody = "allot only reports here"};
-  const bool is_shrink = met.scope == Scope::kShrink;
-  const bool began_outside = begun_outside_.contains(met.key());
-  const bool growth_is_cause = met.is_slice_memory() || (!is_shrink && !began_outside);
-  EvictionDecision decision{met, candidates(met.resource, growth_is_cause)};
-  rank(decision.ranking);
-  const auto nobody = [&](const char* why) {
-    decision.why_nobody = why;
-    return decision;
-  };
-  HeldByVictims held = victims_.held(met.resource);
-  const bool victims_hold_enough = held.dying + held.stuck >= met.wanted;
-  const Amount noise = resolution(met.resource).percent(25);
-
-  std::vector<Candidate> eligible = decision.ranking;
-  if (rules_.settings.dry_run && victims_hold_enough) {
-    return nobody("a workload already chosen still holds enough");
-  }
-  if (met.scope == Scope::kStall) {
-    eligible = blamed_for_stall(decision.ranking);
-  } else if (victims_hold_enough) {
-    eligible = grown_since_last_eviction(decision.ranking, met.resource);
-    const bool is_theirs = met.scope != Scope::kMachine || causes_.at(met.signal).is_workloads();
-    if (eligible.empty() || !is_theirs || !met.is_urgent() || met.deficit.is_zero())
-      return nobody("a workload already chosen still holds enough");
-  } else if (met.scope == Scope::kThrottle) {
-    eligible = blame_growth_after(tripwire_.throttled_since(now_).value_or(now_) - kThrottleLag,
-                                  growth_.at(kMemory).noise(), decision.ranking);
-  } else if (!is_shrink && !(met.is_slice_memory() && met.deficit > unowned_memory_)) {
-    std::erase_if(eligible, std::not_fn(&Candidate::is_over_request));
-    const bool has_other_cause = !met.is_slice_memory() || unowned_memory_ >= noise;
-    if (has_other_cause && !causes_.at(met.signal).is_workloads())
-      return nobody("the workloads did not cause it");
-    if (has_other_cause && began_outside) {
-      std::erase_if(eligible, [](const Candidate& one) { return !one.ranks_as_growing; });
-      const auto grown = [](const Candidate& one) { return one.growth.amount; };
-      if (!eligible.empty()) eligible = {*std::ranges::max_element(eligible, {}, grown)};
-    }
-  }
-  choose(eligible, held, decision);
-  return decision.victim ? decision : nobody("evicting would not relieve it");
-}
-
-// Where somebody must go, ending an earlier victim's grace period comes before a new eviction, if
-// that frees enough.
-void EvictionPolicy::choose(const std::vector<Candidate>& eligible, const HeldByVictims& held,
-                            EvictionDecision& decision) const {
-  const ThresholdMet& met = decision.met;
-  const Amount freed = held.dying + held.stuck;
-  const Amount needed = met.deficit - freed;
-  decision.victim = choose_victim(
-      eligible, needed, std::max(met.wanted - freed, resolution(met.resource).percent(25)));
-  if (!decision.victim) return;
-  for (const Candidate& one : decision.ranking) {
-    if (victims_.is_in_grace(one.workload->id) && !one.usage.is_zero() && one.usage >= needed &&
-        !victims_.is_in_grace(decision.victim->workload->id)) {
-      decision.victim = one;
-    }
-  }
-  decision.ends_grace = victims_.is_in_grace(decision.victim->workload->id);
-  if (!met.is_urgent()) decision.grace = rules_.settings.stop_grace;
+  const auto cause = causes_.find(met.signal);
+  return decide_victim(
+      met, {.rules = rules_,
+            .workloads = workloads_,
+            .growth = growth_.at(met.resource),
+            .victims = victims_,
+            .now = now_,
+            .resolution = resolution(met.resource),
+            .unowned_memory = unowned_memory_,
+            .began_outside = begun_outside_.contains(met.key()),
+            .workloads_grew_last = cause != causes_.end() && cause->second.is_workloads(),
+            .stalled_workload = sample_.stall.value_or(Stall{}).workload,
+            .stalling_since = stalling_since_.value_or(now_),
+            .throttled_since = tripwire_.throttled_since(now_).value_or(now_)});
 }
 
 std::optional<EvictionDecision> EvictionPolicy::over_scratch_limit() const {
-  for (const Candidate& candidate : candidates(kStorage, false)) {
+  for (const Candidate& candidate : candidates_among(workloads_, victims_, growth_.at(kStorage))) {
     const auto& limit = candidate.workload->declared.storage_limit;
     if (!limit || candidate.usage <= *limit || victims_.contains(candidate.workload->id)) continue;
     ThresholdMet met{Scope::kScratchLimit, kStorageLimit, kStorage};

@@ -1,24 +1,10 @@
 #pragma once
 
-#include "agent/eviction/growth.h"
+#include "agent/eviction/decision.h"
 #include "agent/eviction/growth_cause.h"
-#include "agent/eviction/ranking.h"
-#include "agent/eviction/thresholds.h"
 #include "agent/eviction/tripwire.h"
-#include "agent/eviction/victims.h"
 
 namespace allot::agent {
-
-// What to do about one threshold. Its candidates point into the policy's last scan.
-struct EvictionDecision {
-  ThresholdMet met;
-  std::vector<Candidate> ranking{};
-  std::optional<Candidate> victim{};
-  std::string why_nobody{};
-  Duration grace{};  // from SIGTERM to SIGKILL
-  // The victim was chosen earlier, and all that is decided now is to end its grace period.
-  bool ends_grace = false;
-};
 
 // Makes every decision of eviction: whether, who, how fast, and whether the tripwire stays. It does
 // no I/O, and time is an argument. A scan is a reading of every workload's usage.
@@ -56,7 +42,7 @@ class EvictionPolicy {
 
   // Decides for each due threshold until one has a victim, and records what it has decided.
   std::vector<EvictionDecision> decide_all(Instant now);
-  // Chooses the victim, if any, for one threshold. The table in eviction_policy.cpp gives the
+  // Chooses the victim, if any, for one threshold. The table in decision.cpp gives the
   // rules.
   EvictionDecision decide(const ThresholdMet& met) const;
 
@@ -78,13 +64,7 @@ class EvictionPolicy {
   void update_growth_causes(const Resources& grew, Instant now);
   void update_tripwire(bool is_unreadable, Instant now);
   bool is_decidable(const ThresholdMet& met) const;
-  std::vector<Candidate> candidates(const std::string& resource, bool growth_is_cause) const;
 
-  std::vector<Candidate> grown_since_last_eviction(std::vector<Candidate> ranking,
-                                                   const std::string& resource) const;
-  std::vector<Candidate> blamed_for_stall(std::vector<Candidate>& ranking) const;
-  void choose(const std::vector<Candidate>& eligible, const HeldByVictims& held,
-              EvictionDecision& decision) const;
   void record_victim(const EvictionDecision& decision, Instant now);
   std::optional<EvictionDecision> over_scratch_limit() const;
   std::optional<EvictionDecision> check_memory_was_freed();
@@ -104,7 +84,7 @@ class EvictionPolicy {
   std::set<std::string> without_victim_;  // those for which `decide` found no victim
   bool has_undecided_scan_ = false;
   Victims victims_;
-  std::map<std::uint64_t, Resources> usage_at_eviction_;  // by id, at the last one
+
   // If `unowned_memory_` is at least this after an eviction, the memory of the victims was not
   // freed.
   std::optional<Amount> unfreed_from_;

@@ -46,6 +46,7 @@ class GrowthTracker {
   // was running.
   void restore_usage(EarlierUsage earlier) { earlier_ = std::move(earlier); }
 
+  const std::string& resource() const { return resource_; }
   // The workload's latest run of growth, as of the last `observe`.
   Growth growth(std::uint64_t id) const;
   // How it has risen again towards an earlier peak, if it is doing so now, and for the first time.

@@ -15,8 +15,16 @@ constexpr Duration kReportSurvivorAfter = 5s;
 
 }  // namespace
 
-void Victims::add(const Workload& workload, Instant kill_at) {
+void Victims::add(const Workload& workload, Instant kill_at, const std::vector<Workload>& all) {
   victims_[workload.id] = {workload.name, workload.usage, kill_at};
+  usage_at_last_.clear();
+  for (const Workload& one : all) usage_at_last_[one.id] = one.usage;
+}
+
+Amount Victims::gain_since_last(const Workload& workload, const std::string& resource) const {
+  const auto then = usage_at_last_.find(workload.id);
+  return amount_of(workload.usage, resource) -
+         (then == usage_at_last_.end() ? Amount{} : amount_of(then->second, resource));
 }
 
 void Victims::observe(const std::vector<Workload>* scan, Instant now) {
@@ -38,6 +46,7 @@ void Victims::observe(const std::vector<Workload>* scan, Instant now) {
   std::erase_if(victims_, [](const auto& entry) {
     return entry.second.is_gone && entry.second.unsettled.empty();
   });
+  if (victims_.empty()) usage_at_last_.clear();
 }
 
 bool Victims::is_dying(const Victim& victim) const {
@@ -59,9 +68,7 @@ HeldByVictims Victims::held(const std::string& resource) const {
         std::max(amount_of(victim.usage, resource), amount_of(victim.unsettled, resource));
     if (is_dying(victim)) {
       held.dying += amount;
-    } else if (is_in_grace(id)) {
-      held.in_grace += amount;
-    } else {
+    } else if (!is_in_grace(id)) {
       held.stuck += amount;
     }
   }

@@ -10,16 +10,16 @@ namespace allot::agent {
 
 // What the earlier victims still hold of one resource.
 struct HeldByVictims {
-  Amount in_grace{};  // by those that have not had SIGKILL yet
-  Amount dying{};     // by those that have, lately; it will be free in a moment
-  Amount stuck{};     // by those that are still there long after SIGKILL
+  Amount dying{};  // by those that have lately had SIGKILL; it will be free in a moment
+  Amount stuck{};  // by those that are still there long after SIGKILL
 };
 
 // Follows the workloads that have been chosen for eviction, until they are gone.
 class Victims {
  public:
-  // `kill_at` is when it gets SIGKILL. Adding a victim again changes that time.
-  void add(const Workload& workload, Instant kill_at);
+  // `kill_at` is when it gets SIGKILL. Adding a victim again changes that time. `all` are the
+  // workloads at this moment.
+  void add(const Workload& workload, Instant kill_at, const std::vector<Workload>& all);
   // `scan` is null if the workloads were not scanned.
   void observe(const std::vector<Workload>* scan, Instant now);
 
@@ -31,6 +31,8 @@ class Victims {
   bool has_any_in_grace() const;
   bool has_any_dying() const;
   HeldByVictims held(const std::string& resource) const;
+  // How much more a workload uses than when the last victim was added.
+  Amount gain_since_last(const Workload& workload, const std::string& resource) const;
   // The name of a victim that has outlived SIGKILL for so long that users should be told.
   std::optional<std::string> survivor(Instant now) const;
 
@@ -48,6 +50,7 @@ class Victims {
   bool is_dying(const Victim& victim) const;
 
   std::map<std::uint64_t, Victim> victims_;
+  std::map<std::uint64_t, Resources> usage_at_last_;
   Instant now_;
 };
 
