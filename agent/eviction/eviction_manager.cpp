@@ -59,7 +59,7 @@ void EvictionManager::poll() {
       (is_timed && loop_.now() - sampled_at_ >= kWhileMet)) {
     return sample_and_evict(Scan::kIfOutdated);
   }
-  interval_.observe_no_change();
+  interval_.observe_no_change(loop_.now());
   policy_.observe_no_change(loop_.now());
   schedule_poll();
 }

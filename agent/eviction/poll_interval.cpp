@@ -10,6 +10,8 @@ constexpr Duration kWhileChanging = 100ms;
 constexpr Duration kWhileSteady = 2s;
 constexpr Duration kWhileEmpty = 5s;
 constexpr Duration kLongestEventPause = 500ms;
+// Programs grow in bursts, so one reading without growth does not mean that it has stopped.
+constexpr Duration kRateLasts = 300ms;
 // About as much memory as one process can fault in. The kernel throttles faster growth once it is
 // above the tripwire, which is the slice's MemoryHigh.
 constexpr Amount kFillPerSecond = 1_GiB;
@@ -42,9 +44,12 @@ void PollInterval::observe(const EvictionRules& rules, const Sample& sample, Amo
   // Two samples this close together say nothing about the rate of growth.
   if (last_ && now - *last_ < kShortestInterval) return;
   const Amount rise = last_ ? used - used_ : Amount{};
-  bytes_per_microsecond_ = rise < 256_KiB ? 0
-                                          : static_cast<double>(rise.count()) /
-                                                static_cast<double>((now - *last_).count());
+  if (rise >= 256_KiB) {
+    bytes_per_microsecond_ =
+        static_cast<double>(rise.count()) / static_cast<double>((now - *last_).count());
+    rose_at_ = now;
+  }
+  forget_old_rate(now);
   if (distance(used, used_) >= resolution.percent(25) || distance(tasks, tasks_) >= kTaskStep) {
     base_interval_ = std::clamp(time_to_fill(headroom()) / 4, kWhileChanging, kWhileSteady / 2);
   } else {
@@ -55,8 +60,12 @@ void PollInterval::observe(const EvictionRules& rules, const Sample& sample, Amo
   last_ = now;
 }
 
-void PollInterval::observe_no_change() {
-  bytes_per_microsecond_ = 0;
+void PollInterval::forget_old_rate(Instant now) {
+  if (now - rose_at_ >= kRateLasts) bytes_per_microsecond_ = 0;
+}
+
+void PollInterval::observe_no_change(Instant now) {
+  forget_old_rate(now);
   base_interval_ = std::clamp(base_interval_ * 2, kWhileChanging, kWhileEmpty);
 }
 

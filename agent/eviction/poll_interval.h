@@ -17,7 +17,7 @@ class PollInterval {
   // `resolution` is the smallest change of memory usage that is more than noise.
   void observe(const EvictionRules& rules, const Sample& sample, Amount resolution, Instant now);
   // Call this in place of `observe` after a poll in which `has_changed` was false.
-  void observe_no_change();
+  void observe_no_change(Instant now);
 
   // Whether usage has risen above `peak`, its level at earlier scans, by as much as the headroom
   // that is left. A scan is then worth its cost: without it, a workload that grew earlier could not
@@ -33,6 +33,7 @@ class PollInterval {
  private:
   Amount headroom() const { return std::min(slice_headroom_, machine_headroom_); }
   Duration half_time_to_limit() const;
+  void forget_old_rate(Instant now);
 
   Amount resolution_;
   Amount slice_headroom_ = Amount::unlimited();    // until the eviction limit
@@ -43,7 +44,8 @@ class PollInterval {
   Amount used_;
   Amount tasks_;
   std::optional<Instant> last_;
-  double bytes_per_microsecond_ = 0;
+  double bytes_per_microsecond_ = 0;  // at the last rise, which was at `rose_at_`
+  Instant rose_at_;
   // The interval before growth is considered. It doubles with each poll that finds no change.
   Duration base_interval_{};
 };

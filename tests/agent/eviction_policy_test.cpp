@@ -251,6 +251,8 @@ TEST(PollInterval, IsLongWhileUsageIsSteadyAndShortensAsALeakNearsTheLimit) {
   EXPECT_EQ(interval.event_pause(), 500ms);
   EXPECT_LE(observe(4000_MiB, 1s), 100ms);
   EXPECT_LE(observe(4090_MiB, 90ms), 3ms);
+  EXPECT_LE(observe(4090_MiB, 100ms), 3ms);
+  EXPECT_GE(observe(4090_MiB, 300ms), 100ms);
 }
 
 }  // namespace

@@ -21,7 +21,9 @@ class AllocatableIsThere(VmTestCase):
         self.assert_only_evicted([], spared=[job])
         self.assertEqual(node.events(), [])
         self.assertTrue(holds(node.status(), "ReservationSufficient"))
-        kept, protected = (node.kernel(f"memory.{name}", "system.slice") for name in ("current", "low"))
+        kept, protected = (
+            node.kernel(f"memory.{name}", "system.slice") for name in ("current", "low")
+        )
         self.assertGreater(protected, 64 * MiB)
         self.assertGreater(kept, protected * 0.8)
         node.shell("allot stop job")
@@ -84,7 +86,9 @@ class Accounting(VmTestCase):
             "echo +memory >cgroup.subtree_control; echo 150M >container/memory.low"
         )
         self.assertEqual(node.shell("allot run --request memory=60Mi true", check=False).code, 75)
-        node.shell(f"chown -R tester {CGROUPS}/{box}/container; allot run --request memory=60Mi true")
+        node.shell(
+            f"chown -R tester {CGROUPS}/{box}/container; allot run --request memory=60Mi true"
+        )
 
     def test_a_sysv_segment_that_a_job_left_is_counted_and_named(self):
         node = self.node

@@ -8,7 +8,9 @@ class Obstacles(VmTestCase):
     def test_a_victim_that_cannot_die(self):
         node = self.node
         self.afterwards("fsfreeze -u /mnt; systemctl stop 't-*'; umount /mnt; rm /small")
-        node.shell("truncate -s 20M /small; mkfs.ext4 -q /small; mount /small /mnt; fsfreeze -f /mnt")
+        node.shell(
+            "truncate -s 20M /small; mkfs.ext4 -q /small; mount /small /mnt; fsfreeze -f /mnt"
+        )
         quiet = node.await_usage(node.service("quiet", "hold 300"), 300)
         node.shell(
             "systemd-run --collect --unit t-stuck --slice allot.slice "
