@@ -1,5 +1,4 @@
 #include <malloc.h>
-#include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <systemd/sd-daemon.h>
@@ -7,6 +6,7 @@
 #include <csignal>
 #include <sstream>
 
+#include "agent/cpu_priority.h"
 #include "agent/local_service.h"
 #include "agent/offline/offline.h"
 #include "api/agent.grpc.pb.h"
@@ -51,14 +51,6 @@ void prepare_process() {
   ::mallopt(M_MMAP_THRESHOLD, 128 << 10);
 }
 
-// Workloads have a far higher CPU weight than the system, and can starve it for seconds. The lowest
-// real-time priority puts the event loop ahead of them; other threads and programs do not inherit
-// it. Where the kernel refuses, the unit's CPUWeight must do.
-void run_ahead_of_workloads() {
-  const sched_param lowest{.sched_priority = 1};
-  ::sched_setscheduler(0, SCHED_RR | SCHED_RESET_ON_FORK, &lowest);
-}
-
 // The agent's own command line says which run directory it uses.
 void reload_agent(const std::string& pid) {
   if (!to_number<pid_t>(pid)) throw bad_input("--reload: {} is not a process id", quote(pid));
@@ -81,7 +73,7 @@ int run(const std::vector<std::string>& words) {
   configure_logging(arguments, kLogQueueSize);
   const api::AgentPaths paths = api::read_agent_paths(arguments);
   const Host host = Host::detect(paths);
-  if (!host.inability()) run_ahead_of_workloads();
+  if (!host.inability()) take_real_time_priority();
   if (arguments.has("lift-tripwire")) {
     lift_tripwires(paths);
     return 0;
@@ -108,6 +100,8 @@ int run(const std::vector<std::string>& words) {
   loop.run_until([&] { return stopping || agent.has_settled(); }, kStartTimeout);
   // Code that has run once stays in memory, so that a shortage cannot page the agent out.
   if (!host.inability()) ::mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT);
+  std::optional<StarvationWatch> starvation;
+  if (!host.inability()) starvation.emplace();
   sd_notify(0, "READY=1");
   const Resources allocatable = api::from_quantities(agent.publisher().status().allocatable());
   log(Severity::kInfo, "allocatable is " + format_resources(allocatable),

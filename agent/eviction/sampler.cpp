@@ -7,6 +7,8 @@
 namespace allot::agent {
 namespace {
 
+constexpr Duration kOldestSystemReading = std::chrono::milliseconds{500};
+
 Amount read_number(const OpenFile& file) {
   return Amount{to_number<std::int64_t>(trim(file.read())).value_or(0)};
 }
@@ -46,12 +48,19 @@ Counters Sampler::read_counters() {
           machine_.disk_space(state_dir_)};
 }
 
-Sample Sampler::read(const Capacity& capacity, const EvictionRules& rules) {
-  Sample sample;
-  if (slice_id_) {
-    sample.slice = machine_.cgroup(slice_).memory_use();
-    sample.slice_tasks = machine_.cgroup(slice_).amount("pids.current");
+std::optional<cgroups::MemoryUse> Sampler::read_slice_memory() const {
+  return slice_id_ ? machine_.cgroup(slice_).memory_use() : std::nullopt;
+}
+
+Sample Sampler::read(const Capacity& capacity, const EvictionRules& rules, Instant now) {
+  if (!system_read_at_ || now - *system_read_at_ >= kOldestSystemReading) {
+    const cgroups::Cgroup system = machine_.cgroup(kSystemCgroup);
+    system_use_ = system.memory_use().value_or(cgroups::MemoryUse{});
+    system_min_ = system.amount("memory.min").value_or(Amount{});
+    system_read_at_ = now;
   }
+  Sample sample{.slice = read_slice_memory()};
+  if (slice_id_) sample.slice_tasks = machine_.cgroup(slice_).amount("pids.current");
   if (sample.slice && rules.has_tripwire && sample.slice->charged > rules.eviction_limit) {
     const cgroups::Cgroup slice = machine_.cgroup(slice_);
     sample.above_tripwire = sample.slice->charged + sample.slice->hugetlb -
@@ -96,14 +105,11 @@ void Sampler::read_memory(const Capacity& capacity, const EvictionRules& rules, 
   // (see system_protection.h). Any more, as under an administrator's own MemoryMin, is in use.
   const auto hard = rules.hard.find(kMemoryAvailable);
   const Amount threshold = hard == rules.hard.end() ? Amount{} : hard->second.value.of(total);
-  const cgroups::Cgroup system = machine_.cgroup(kSystemCgroup);
-  const cgroups::MemoryUse use = system.memory_use().value_or(cgroups::MemoryUse{});
-  const Amount least = system.amount("memory.min").value_or(Amount{});
-  const Amount harmless = use.resident() + threshold.percent(50);
-  const Amount pinned = std::min(use.charged, least) - harmless;
-  sample.is_system_overprotected = least > std::max(harmless, kAgentMemoryMin);
+  const Amount harmless = system_use_.resident() + threshold.percent(50);
+  const Amount pinned = std::min(system_use_.charged, system_min_) - harmless;
+  sample.is_system_overprotected = system_min_ > std::max(harmless, kAgentMemoryMin);
   const Amount in_slice = sample.slice.value_or(cgroups::MemoryUse{}).resident();
-  sample.system = {unusable - in_slice + pinned, use.resident()};
+  sample.system = {unusable - in_slice + pinned, system_use_.resident()};
   if (!sample.slice) return;
 
   // MemAvailable is a cautious estimate. While the system fits within its reservation, the

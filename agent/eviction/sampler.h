@@ -26,7 +26,8 @@ class Sampler {
   bool open_slice(const std::string& slice);
   Counters read_counters();
   // Reads memory and tasks. StatsProvider adds the disk and the stall.
-  Sample read(const Capacity& capacity, const EvictionRules& rules);
+  Sample read(const Capacity& capacity, const EvictionRules& rules, Instant now);
+  std::optional<cgroups::MemoryUse> read_slice_memory() const;
   // The workload that is most often fully stalled on memory. One that is near a memory limit of its
   // own is left out, since the node is not the cause of its stall.
   std::optional<Stall> worst_stall(const std::vector<Workload>& workloads) const;
@@ -43,6 +44,10 @@ class Sampler {
   OpenFile meminfo_;
   OpenFile charged_;
   OpenFile tasks_;
+  // system.slice's memory and its memory.min, which change too slowly to be read for every sample.
+  cgroups::MemoryUse system_use_;
+  Amount system_min_;
+  std::optional<Instant> system_read_at_;
   bool has_zfs_ = false;  // as of the last sample
 };
 

@@ -44,7 +44,7 @@ Counters StatsProvider::read_counters() {
 }
 
 Sample StatsProvider::sample(const EvictionRules& rules, const std::vector<Workload>& workloads) {
-  Sample sample = sampler_.read(target_.capacity, rules);
+  Sample sample = sampler_.read(target_.capacity, rules, loop_.now());
   if (sample.slice) sample.slice->usage += pinned_cache();
   if (!is_near_eviction_limit(rules, sample)) {
     stall_.reset();
@@ -53,6 +53,11 @@ Sample StatsProvider::sample(const EvictionRules& rules, const std::vector<Workl
     stall_read_at_ = loop_.now();
   }
   sample.stall = stall_;
+  add_scanners_figures(sample);
+  return sample;
+}
+
+void StatsProvider::add_scanners_figures(Sample& sample) {
   if (target_.capacity.resources.contains(kStorage)) {
     const cgroups::DiskSpace disk = scanner_ ? scanner_->disk(disk_) : disk_;
     sample.machine[kDiskAvailable] = {disk.bytes, disk.bytes_available};
@@ -61,7 +66,6 @@ Sample StatsProvider::sample(const EvictionRules& rules, const std::vector<Workl
   if (scanner_) sample.scratch = scanner_->scratch_bytes();
   sample.is_scan_whole = !read_error();
   sample.is_disk_current = !scanner_ || scanner_->is_disk_current();
-  return sample;
 }
 
 std::vector<Workload> StatsProvider::scan(const EvictionRules& rules,
@@ -69,7 +73,15 @@ std::vector<Workload> StatsProvider::scan(const EvictionRules& rules,
   std::vector<Workload> found = scanner_->scan(latest);
   // The lower of the slice's two readings is kept, so that only a shortage that is there both
   // before and after the scan can evict.
-  const Sample before = std::exchange(latest, sample(rules, workloads));
+  const Sample before = latest;
+  if (before.slice_memory() > rules.eviction_limit.value_or(Amount::unlimited())) {
+    // Every moment counts now, so the machine is not read again.
+    latest.slice = sampler_.read_slice_memory();
+    if (latest.slice) latest.slice->usage += pinned_cache();
+    add_scanners_figures(latest);
+  } else {
+    latest = sample(rules, workloads);
+  }
   if (before.slice_memory() < latest.slice_memory()) latest.slice = before.slice;
   return found;
 }

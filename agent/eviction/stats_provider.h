@@ -62,6 +62,8 @@ class StatsProvider {
   }
 
  private:
+  void add_scanners_figures(Sample& sample);
+
   EventLoop& loop_;
   cgroups::Machine machine_;
   ScratchDirectories& scratch_;

@@ -1,6 +1,7 @@
 """How soon each tool kills a leak beside 300 MiB of quiet work, with 500 MiB allocatable."""
 
 import re
+import time
 from statistics import median
 
 from tests.harness.processes import MiB, eventually
@@ -23,6 +24,7 @@ def delay(node, cgroup, start_leak):
     kill = eventually(
         lambda: re.search(r"(\d+\.\d+): signal_generate", node.read(f"{TRACE}/trace")), 120, every=1
     )
+    time.sleep(1)  # for the watcher to print
     crossed = float(node.read("/tmp/crossed") or "nan")
     node.shell("kill $(cat /tmp/crosser)", check=False)
     seconds = float(kill[1]) - crossed
@@ -47,7 +49,7 @@ def kubelet_delay(node, kubelet):
 
 def prepare_trace(node):
     # Page cache left in the slice would seem to reach 500 MiB early.
-    node.shell("sync; echo 1 >/proc/sys/vm/drop_caches")
+    node.shell("sync; echo 1 >/proc/sys/vm/drop_caches; cat /usr/local/bin/hog >/dev/null")
     node.write(f"{TRACE}/trace_clock", "mono")
     node.write(f"{TRACE}/events/signal/signal_generate/filter", 'sig == 9 && comm == "hog"')
     node.write(f"{TRACE}/events/signal/signal_generate/enable", "1")
@@ -65,13 +67,13 @@ def start_kubelet_at_500(node, kubelet):
 
 def report(tool, trials):
     delays = sorted(round(seconds * 1000, 1) for seconds in trials if seconds)
-    print(f"{tool}: from allocatable to SIGKILL in {median(delays)} ms, the median of {delays}")
+    print(f"{tool}: from allocatable to SIGKILL in {median(delays):.1f} ms, the median of {delays}")
 
 
 def compare_delays(node, kubelet):
     prepare_trace(node)
     start_kubelet_at_500(node, kubelet)
-    report("kubelet", [kubelet_delay(node, kubelet) for _ in range(5)])
+    report("kubelet", [kubelet_delay(node, kubelet) for _ in range(8)])
     kubelet.stop()
     node.restart(SMALL)
-    report("allot", [allot_delay(node) for _ in range(8)])
+    report("allot", [allot_delay(node) for _ in range(20)])

@@ -193,7 +193,10 @@ void print_crossing_time(const Words& words) {
          std::atoll(text.data()) < std::stoll(words.at(1))) {
     std::this_thread::sleep_for(1ms);
   }
-  std::printf("%f\n", std::chrono::duration<double>(Clock::now().time_since_epoch()).count());
+  const std::chrono::duration<double> crossed = Clock::now().time_since_epoch();
+  std::this_thread::sleep_for(
+      300ms);  // Printing and exiting would take a CPU from what is being timed.
+  std::printf("%f\n", crossed.count());
 }
 
 }  // namespace

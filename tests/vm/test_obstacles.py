@@ -1,5 +1,7 @@
 """Nothing keeps the agent from seeing a leak or from ending it."""
 
+import os
+
 from tests.harness.processes import MiB, eventually, holds
 from tests.vm.node import CGROUPS, SMALL, VmTestCase
 
@@ -66,15 +68,19 @@ class Obstacles(VmTestCase):
         self.assert_only_evicted([], spared=[pinner])
 
     def test_a_starved_cpu(self):
+        """The system has a sixteenth of the CPU, and allotd a hundredth of that."""
         node = self.node
-        self.afterwards("systemctl stop 't-*'")
+        self.afterwards("systemctl stop 't-*'; systemctl revert allotd")
         agent = node.agent()
         quiet = node.await_usage(node.service("quiet", "hold 300"), 300)
-        self.assertIn("SCHED_RR", node.shell(f"chrt -p {agent}").out)
+        spin = "systemd-run --collect -p RuntimeMaxSec=30"
         node.shell(
-            "systemd-run --collect --unit t-spin --slice allot.slice -p RuntimeMaxSec=20 hog spin 30; "
-            "systemd-run --collect --unit t-leak --slice allot.slice -p CPUWeight=10000 hog leak 0"
+            f"systemctl set-property --runtime allotd CPUWeight=1; {spin} --unit t-system hog spin 2; "
+            f"{spin} --unit t-spin --slice allot.slice hog spin 4"
         )
+        policy = lambda: int(node.read(f"/proc/{agent}/stat").split()[40])
+        eventually(lambda: policy() == os.SCHED_RR)
+        node.service("leak", "leak 0", "-p CPUWeight=10000")
         self.assert_only_evicted(["t-leak.service"], spared=[quiet])
         self.assertEqual(node.agent(), agent)
 
