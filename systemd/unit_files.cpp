@@ -76,7 +76,7 @@ std::vector<std::pair<std::string, std::string>> parse_unit_file(std::string_vie
   std::vector<std::pair<std::string, std::string>> entries;
   bool is_in_section = false;
   std::string joined;
-  for (const std::string_view line : split(text, "\n")) {
+  for (const std::string_view line : split(text, "\r\n")) {
     if (line.starts_with('#') || line.starts_with(';')) continue;
     joined += line;
     if (joined.ends_with('\\')) {

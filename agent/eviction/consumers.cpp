@@ -134,7 +134,7 @@ UnattachedSegments unattached_segments(const cgroups::Machine& machine) {
 }
 
 std::string describe_segments(const UnattachedSegments& segments) {
-  const std::string largest = fmt::format(
+  std::string largest = fmt::format(
       "SysV shared memory segment {0}, which no process has attached, holds {1} ('ipcrm -m {0}' "
       "frees it)",
       segments.largest_id, format_rounded(kMemory, segments.largest_bytes));

@@ -64,7 +64,7 @@ TEST(Enforcement, TheBootLimitsNeverHoldTheTripwire) {
 TEST(Enforcement, ALooserCapOfTheAdministratorsBindsOnceTheLimitGrows) {
   EnforcerRuns host;
   host.root.write("/etc/systemd/system/allot.slice.d/10-cap.conf",
-                  "[Slice]\r\nMemoryMax = 2.5G\r\n");
+                  "\xEF\xBB\xBF[Slice]\rMemoryMax = 2.5G\r\n");
   host.run("2Gi");
   EXPECT_EQ(host.memory_max(), 2_GiB);
   host.run("1Gi");

@@ -59,6 +59,37 @@ TEST(WorkloadLister, FindsServicesAndScopesAtAnyDepthButNoSliceOrUserManager) {
                                                    "den.slice  0"));
 }
 
+TEST(WorkloadLister, AUserCannotHideMemoryByRearrangingTheirCgroups) {
+  const Folder root;
+  const auto write = [&](const std::string& path, const std::string& text) {
+    root.write("/sys/fs/cgroup/w.slice/" + path, text);
+  };
+  const auto holding = [&](const std::string& path, Amount memory) {
+    write(path + "/cgroup.events", "populated 1\n");
+    write(path + "/memory.current", std::to_string(memory.count()));
+    write(path + "/memory.stat", "active_file 0\ninactive_file 0\n");
+  };
+  holding("user@7.service/no-controller.slice", 1_MiB);
+  write("user@7.service/no-controller.slice/cgroup.subtree_control", "pids\n");
+  write("user@7.service/no-controller.slice/threaded.slice/cgroup.procs/unreadable", "");
+  holding("user@7.service/odd.service", 2_MiB);
+  write("user@7.service/odd.service/pids.current/cgroup.events", "");
+  holding("user@7.service/init.scope", 300_MiB);
+  holding("user@8.service", 4_MiB);
+  write("user@8.service/cgroup.stat", "nr_descendants 50000\n");
+  holding("user@8.service/one.service", 4_MiB);
+
+  const SliceContents contents =
+      WorkloadLister{cgroups::Machine{root.path()}, "/w.slice"}.scan(Detail::kUsage);
+  std::vector<std::string> found;
+  for (const Workload& one : contents.workloads)
+    found.push_back(one.name + " " + format_resources(one.usage));
+  EXPECT_THAT(found, testing::UnorderedElementsAre(
+                         "no-controller.slice memory=1Mi", "odd.service memory=2Mi",
+                         "init.scope memory=300Mi", "user@8.service memory=4Mi"));
+  EXPECT_EQ(contents.read_error, std::nullopt);
+}
+
 TEST(ScratchDirectories, RemovalFollowsNoLinkAndReachesAnyDepth) {
   const Folder root;
   root.write("/precious/file", "kept");

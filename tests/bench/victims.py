@@ -63,7 +63,8 @@ def systemd_trial(node, slice, jobs):
 def kubelet_trial(node, kubelet, jobs):
     node.shell(f"rm -f {BEGUN}")
     for job in jobs:
-        kubelet.run_pod(job.name, job.hog, f"{job.request}Mi")
+        # After an eviction, kubelet refuses pods without a request for five minutes.
+        kubelet.run_pod(job.name, job.hog, f"{max(job.request, 1)}Mi")
     survivors = lambda: [job for job in jobs if kubelet.pod_status(job.name)["phase"] == "Running"]
     eventually(lambda: survivors() == jobs, 180, every=1)
     first = play(node, "kubepods.slice", jobs, survivors)
