@@ -12,6 +12,7 @@ using namespace std::chrono_literals;
 constexpr Duration kUnnoticedPause = 250ms;
 // Any program may pause this long, as when it waits for a CPU.
 constexpr Duration kShortPause = 1s;
+constexpr Duration kLongestHoldUp = 3s;
 // Like steps of growth that are further apart than this are separate runs, until so many have come
 // before that they are a leak.
 constexpr Duration kLongPause = 10s;
@@ -48,6 +49,15 @@ bool GrowthRun::goes_on(Amount rise, Duration pause, const Moment& moment) const
           rise >= run_.expected_in(moment.now - growth.last_rise).percent(25));
 }
 
+// Whether the run has only been interrupted, as a leak is while the kernel reclaims for it. It then
+// goes on at any pace, but the interruption is no part of its rhythm.
+bool GrowthRun::was_held_up(Instant now) const {
+  const Growth& growth = run_.growth;
+  const Duration period = growth.last_rise - growth.began.value_or(growth.last_rise);
+  return !growth.amount.is_zero() &&
+         now - growth.last_rise <= std::clamp(period / 3, kShortPause, kLongestHoldUp);
+}
+
 void GrowthRun::add(Amount rise, std::optional<Instant> since, const Moment& moment) {
   const Duration pause = since.value_or(moment.now) - run_.growth.last_rise;
   // A large run is not kept going by the few pages that a program gains after it has warmed up.
@@ -60,7 +70,7 @@ void GrowthRun::add(Amount rise, std::optional<Instant> since, const Moment& mom
         static_cast<double>(rise.count()) / static_cast<double>(moment.resolution.count());
     const auto faded = std::chrono::round<Duration>(run_.longest_pause * std::exp2(-halvings));
     run_.longest_pause = std::max(pause, faded);
-  } else {
+  } else if (!was_held_up(moment.now)) {
     to_join_ = std::min(run_.growth.amount, run_.expected_in(moment.now - run_.growth.last_rise))
                    .percent(50);
     if (!earlier_.growth.amount.is_zero()) stairs_ = {};  // The run that ends was no match for it.
@@ -88,7 +98,7 @@ void GrowthRun::join_earlier(Amount resolution) {
 }
 
 // A short pause that breaks the rhythm ends the run only if it is plain: the workload should have
-// grown noticeably in that time, and others have.
+// grown noticeably in that time, and others have. A slow run gets a little longer.
 Growth GrowthRun::growth(const Moment& moment) const {
   const bool is_noise = run_.growth.amount < moment.noise;
   const Run& run = is_noise && earlier_.growth.amount >= moment.noise ? earlier_ : run_;
@@ -97,8 +107,10 @@ Growth GrowthRun::growth(const Moment& moment) const {
   const bool is_overtaken = pause > std::max(run.longest_pause * 3, kUnnoticedPause) &&
                             run.expected_in(pause) >= moment.resolution.percent(50) &&
                             moment.grown_on_node - run.grown_on_node >= moment.resolution;
-  growth.is_growing =
-      growth.amount >= moment.noise && is_within_rhythm(run, pause) && !is_overtaken;
+  const bool is_too_soon_to_tell =
+      pause <= kLongestHoldUp && run.expected_in(pause) < moment.resolution;
+  growth.is_growing = growth.amount >= moment.noise &&
+                      (is_too_soon_to_tell || (is_within_rhythm(run, pause) && !is_overtaken));
   return growth;
 }
 

@@ -61,6 +61,7 @@ class GrowthRun {
 
   static bool is_within_rhythm(const Run& run, Duration pause);
   bool goes_on(Amount rise, Duration pause, const Moment& moment) const;
+  bool was_held_up(Instant now) const;
   void join_earlier(Amount resolution);
 
   Run run_;

@@ -46,6 +46,18 @@ TEST(VictimStory, TheWholeRunOfGrowthCountsAndNotTheLastFewMegabytes) {
               testing::ContainsRegex("by 15[0-9].*Mi within 1m(19|2[01])s"));
 }
 
+TEST(VictimStory, ALeakThatIsHeldUpForAMomentKeepsItsWholeGrowth) {
+  TestNode node{kAt600};
+  start_holding(node, "service", 100_MiB);
+  ASSERT_EQ(node.run("leak"), "ok");
+  node.grow("leak", 440_MiB);
+  node.advance(700ms);
+  node.grow("leak", 6_MiB, 30_MiB);
+  node.processes("service").memory += 60_MiB;
+  node.advance(1s);
+  EXPECT_THAT(node.events(), ElementsAre(kLeakEvicted));
+}
+
 TEST(VictimStory, AJobThatCreepsAfterItsWarmUpIsNotBlamedForTheWarmUp) {
   TestNode node{kAt600};
   start_holding(node, "quiet", 400_MiB);
