@@ -61,7 +61,11 @@ bool GrowthRun::was_held_up(Instant now) const {
 void GrowthRun::add(Amount rise, std::optional<Instant> since, const Moment& moment) {
   const Duration pause = since.value_or(moment.now) - run_.growth.last_rise;
   // A large run is not kept going by the few pages that a program gains after it has warmed up.
-  const Amount least = is_within_rhythm(run_, pause) ? run_.growth.amount.percent(1) : Amount{};
+  const bool may_go_on = is_within_rhythm(run_, pause) || was_held_up(moment.now);
+  Amount least = may_go_on ? run_.growth.amount.percent(1) : Amount{};
+  // A rise too small to cause a scan may date from before the pause, so it does not end a hold-up.
+  if (was_held_up(moment.now) && !goes_on(uncounted_ + rise, pause, moment))
+    least += moment.resolution.percent(25);
   uncounted_ += rise;
   if (uncounted_ < std::max(moment.least_rise, least)) return;
   rise = std::exchange(uncounted_, {});

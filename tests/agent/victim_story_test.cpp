@@ -52,7 +52,7 @@ TEST(VictimStory, ALeakThatIsHeldUpForAMomentKeepsItsWholeGrowth) {
   ASSERT_EQ(node.run("leak"), "ok");
   node.grow("leak", 440_MiB);
   node.advance(700ms);
-  node.grow("leak", 6_MiB, 30_MiB);
+  node.grow("leak", 12_MiB, 40_MiB);
   node.processes("service").memory += 60_MiB;
   node.advance(1s);
   EXPECT_THAT(node.events(), ElementsAre(kLeakEvicted));
