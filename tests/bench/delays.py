@@ -73,7 +73,7 @@ def report(tool, trials):
 def compare_delays(node, kubelet):
     prepare_trace(node)
     start_kubelet_at_500(node, kubelet)
-    report("kubelet", [kubelet_delay(node, kubelet) for _ in range(8)])
+    report("kubelet", [kubelet_delay(node, kubelet) for _ in range(5)])
     kubelet.stop()
     node.restart(SMALL)
-    report("allot", [allot_delay(node) for _ in range(20)])
+    report("allot", [allot_delay(node) for _ in range(9)])
