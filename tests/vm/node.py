@@ -123,7 +123,7 @@ class Node(Machine):
 
     def warm_the_systems_cache(self):
         """The file has no blocks, so reading it fills the page cache quickly."""
-        self.shell("truncate -s 500M /warm; systemd-run --wait hog reread /warm 2")
+        self.shell("truncate -s 500M /warm; systemd-run --wait dd if=/warm of=/dev/null bs=1M")
 
     def fill_event_log(self):
         """With copies of the events so far."""
