@@ -7,8 +7,7 @@ namespace allot::cgroups {
 
 AncestorCgroups::AncestorCgroups(const Machine& machine, const std::string& within)
     : root_(machine.path("")) {
-  const auto mounts =
-      parse_mountinfo(read_if_present(machine.path("/proc/self/mountinfo")).value_or(""));
+  const std::vector<Mount> mounts = machine.mounts();
   const std::string own = read_if_present(machine.path("/proc/self/cgroup")).value_or("");
   bool found = false;
   for (const char* controller : {"memory", "cpu", "cpuset", "pids", "hugetlb"}) {

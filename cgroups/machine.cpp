@@ -67,13 +67,16 @@ DiskSpace measure_disk(std::string path) {
 
 Machine::Machine(std::string root, std::function<DiskSpace(std::string)> disk)
     : root_(std::move(root)), disk_(std::move(disk)) {
-  const std::string mountinfo = read_if_present(path("/proc/self/mountinfo")).value_or("");
-  for (const Mount& mount : parse_mountinfo(mountinfo)) {
+  for (const Mount& mount : mounts()) {
     if (mount.type != "cgroup2") continue;
     const auto options = split(mount.options, ",");
     cgroup_options_ = {std::ranges::count(options, "memory_hugetlb_accounting") > 0,
                        std::ranges::count(options, "memory_recursiveprot") > 0};
   }
+}
+
+std::vector<Mount> Machine::mounts() const {
+  return parse_mountinfo(read_if_present(path("/proc/self/mountinfo")).value_or(""));
 }
 
 bool Machine::runs_systemd() const { return path_exists(path("/run/systemd/system")); }

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "cgroups/cgroup.h"
+#include "cgroups/mounts.h"
 #include "resources/policy.h"
 
 namespace allot::cgroups {
@@ -40,6 +41,7 @@ class Machine {
   // The v2 cgroup at a path below /sys/fs/cgroup, such as "/a.slice/b.service".
   Cgroup cgroup(std::string_view below_root) const;
 
+  std::vector<Mount> mounts() const;
   const CgroupOptions& cgroup_options() const { return cgroup_options_; }
 
   DiskSpace disk_space(const std::string& path) const { return disk_(path); }

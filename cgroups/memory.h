@@ -14,7 +14,8 @@ std::optional<Amount> keyed_amount(std::string_view text, std::string_view key);
 
 // One cgroup's memory. Hugetlb pages are a resource of their own, so only `hugetlb` counts them.
 struct MemoryUse {
-  Amount charged{};  // memory.current
+  Amount charged{};  // memory.current, without `hugetlb`
+
   // Memory that the kernel cannot simply drop: `charged`, minus clean page cache and reclaimable
   // slab, plus swap.
   Amount usage{};

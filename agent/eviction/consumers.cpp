@@ -16,6 +16,7 @@ namespace {
 // After this long, a search returns the largest that it has found so far.
 constexpr Duration kLongestSearch = std::chrono::seconds{8};
 
+// Less shared memory than this is not worth a search for its holder.
 constexpr Amount kLeastNamed = 8_MiB;
 
 struct SearchResult {
@@ -46,11 +47,6 @@ SearchResult search(const std::vector<std::string>& roots) {
   return found;
 }
 
-std::vector<cgroups::Mount> mounts_of(const cgroups::Machine& machine) {
-  return cgroups::parse_mountinfo(
-      read_if_present(machine.path("/proc/self/mountinfo")).value_or(""));
-}
-
 std::optional<dev_t> device_of(const std::string& path) {
   struct stat entry {};
   return ::stat(path.c_str(), &entry) == 0 ? std::optional{entry.st_dev} : std::nullopt;
@@ -60,7 +56,7 @@ std::optional<dev_t> device_of(const std::string& path) {
 // that has the most entries.
 std::string describe_files(const cgroups::Machine& machine, const std::string& state_dir,
                            bool by_count) {
-  const auto mounts = mounts_of(machine);
+  const auto mounts = machine.mounts();
   std::string type;
   std::size_t longest = 0;
   for (const cgroups::Mount& mount : mounts) {
@@ -90,7 +86,7 @@ std::string describe_files(const cgroups::Machine& machine, const std::string& s
 // The fullest tmpfs, and how much it holds.
 std::pair<std::string, Amount> fullest_tmpfs(const cgroups::Machine& machine) {
   std::pair<std::string, Amount> fullest;
-  for (const cgroups::Mount& mount : mounts_of(machine)) {
+  for (const cgroups::Mount& mount : machine.mounts()) {
     if (mount.type != "tmpfs" || !machine.is_real()) continue;
     const cgroups::DiskSpace space = cgroups::measure_disk(mount.point);
     const Amount used = space.bytes - space.bytes_available;

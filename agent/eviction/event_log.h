@@ -18,7 +18,7 @@ class EventLog {
 
   void add(const api::Event& event);
   // Runs `kill`, and adds the event. The state directory's disk may be slow or stuck, so the event
-  // is first noted in the run directory, which is in memory. No crash can then lose it.
+  // is first noted in the run directory, which is in memory. A crash of allotd then cannot lose it.
   void add_eviction(const api::Event& event, const Workload& victim, const Action& kill);
   // The events, oldest first. The message has the same wire format as an EventList.
   api::PackedEvents packed() const;

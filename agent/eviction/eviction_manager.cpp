@@ -127,10 +127,9 @@ void EvictionManager::observe(Sample sample, bool with_scan) {
   if (with_scan && !policy_.victims().has_any_dying()) shortages_.follow_unowned(unowned_memory());
 }
 
-// An unreadable workload's memory would seem to have no owner, so then the figure may only fall.
 UnownedMemory EvictionManager::unowned_memory() const {
-  const Amount most = policy_.sample().is_scan_whole ? Amount::unlimited() : shortages_.unowned();
-  const Amount total = std::min(policy_.unowned_memory(), most);
+  const Amount total =
+      counted_as_unowned(policy_.unowned_memory(), !stats_.read_error(), shortages_.unowned());
   return {total, std::min(total, policy_.sample().slice.value_or(cgroups::MemoryUse{}).shared)};
 }
 

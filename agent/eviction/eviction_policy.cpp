@@ -78,7 +78,7 @@ void EvictionPolicy::observe(const Sample& sample, std::optional<std::vector<Wor
     workloads_ = std::move(*scan);
     has_undecided_scan_ = true;
     for (auto& [resource, growth] : growth_) {
-      grew[resource] = growth.observe(workloads_, sample.is_scan_whole, resolution(resource), now);
+      grew[resource] = growth.observe(workloads_, resolution(resource), now);
     }
     unowned_memory_ = sample.slice_memory() - total_usage(workloads_, kMemory);
   }

@@ -9,6 +9,7 @@ using namespace std::chrono_literals;
 
 // A rise that is older than this has nothing to do with a shortage that begins now.
 constexpr Duration kOldestRise = 2min;
+// A return towards an earlier peak is still going on if its last rise is no older than this.
 constexpr Duration kOldestRegrowth = 10s;
 
 // A new workload is scanned within this time of its start.
@@ -27,8 +28,8 @@ void PeakWindow::record(Amount value, Instant now) {
   minutes_.at(minute % size) = std::max(minutes_.at(minute % size), value);
 }
 
-Amount GrowthTracker::observe(const std::vector<Workload>& workloads, bool is_whole,
-                              Amount resolution, Instant now) {
+Amount GrowthTracker::observe(const std::vector<Workload>& workloads, Amount resolution,
+                              Instant now) {
   const bool is_first = !std::exchange(last_, now);
   resolution_ = resolution;
   std::unordered_map<std::uint64_t, History> next;
@@ -37,9 +38,12 @@ Amount GrowthTracker::observe(const std::vector<Workload>& workloads, bool is_wh
   Amount total;
   for (const Workload& workload : workloads) {
     const auto usage = workload.usage.find(resource_);
-    if (usage == workload.usage.end()) continue;
     auto known = histories_.extract(workload.id);
-    if (known.empty()) known = missing_.extract(workload.id);
+    if (usage == workload.usage.end()) {
+      // It must not seem to be new when it can be measured again.
+      next.insert(std::move(known));
+      continue;
+    }
     const bool is_new = known.empty();
     History* history =
         is_new ? &next[workload.id] : &next.insert(std::move(known)).position->second;
@@ -58,9 +62,7 @@ Amount GrowthTracker::observe(const std::vector<Workload>& workloads, bool is_wh
   for (const auto& [history, rise, since] : rises) {
     if (!rise.is_zero()) history->run.add(rise, since, moment());
   }
-  // Without the whole list, a workload that is missing may still be running.
-  if (is_whole) missing_.clear();
-  if (!is_whole) missing_.merge(histories_);
+
   histories_ = std::move(next);
   unchanged_at_ = now;
   earlier_.reset();

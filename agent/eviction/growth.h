@@ -37,9 +37,7 @@ class GrowthTracker {
 
   // Returns how much the workloads have grown together since the last call, or zero for the first.
   // `resolution` is the smallest change on this node that is clearly more than noise.
-  // `is_whole` is false if some workloads could not be read.
-  Amount observe(const std::vector<Workload>& workloads, bool is_whole, Amount resolution,
-                 Instant now);
+  Amount observe(const std::vector<Workload>& workloads, Amount resolution, Instant now);
   // Notes that usage is still about what the last `observe` found.
   void observe_no_change(Instant now) { unchanged_at_ = now; }
   // Call this before the first `observe`, which then counts the growth that happened while no agent
@@ -85,8 +83,7 @@ class GrowthTracker {
   Amount least_rise_;
   Amount resolution_;
   std::unordered_map<std::uint64_t, History> histories_;
-  // Those that could not be read, which must not seem to be new when they can be again.
-  std::unordered_map<std::uint64_t, History> missing_;
+
   Amount grown_;  // by all workloads together, ever
   std::optional<Instant> last_;
   Instant unchanged_at_;

@@ -34,10 +34,9 @@ void PollInterval::observe(const EvictionRules& rules, const Sample& sample, Amo
   machine_headroom_ = Amount::unlimited();
   hard_threshold_ = {};
   gap_ = rules.memory_gap;
-  const auto hard = rules.hard.find(kMemoryAvailable);
   const auto observation = sample.machine.find(kMemoryAvailable);
-  if (hard != rules.hard.end() && observation != sample.machine.end()) {
-    hard_threshold_ = hard->second.value.of(observation->second.capacity);
+  if (rules.hard.contains(kMemoryAvailable) && observation != sample.machine.end()) {
+    hard_threshold_ = threshold_level(rules.hard, kMemoryAvailable, observation->second.capacity);
     machine_headroom_ = observation->second.available - hard_threshold_;
   }
 

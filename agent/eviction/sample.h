@@ -33,7 +33,6 @@ struct Sample {
   bool is_system_overprotected = false;
   Amount scratch{};                       // bytes in the scratch directories of running workloads
   std::optional<Amount> memory_in_use{};  // by the whole machine, not counting caches
-  bool is_scan_whole = true;              // false if the last scan could not read some workload
   // False from an eviction until the disk has been measured again.
   bool is_disk_current = true;
 

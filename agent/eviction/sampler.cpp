@@ -103,8 +103,7 @@ void Sampler::read_memory(const Capacity& capacity, const EvictionRules& rules, 
   // MemAvailable includes the page cache that system.slice's MemoryMin protects, but the kernel
   // would run the OOM killer rather than reclaim that. Half of the threshold is set aside for it
   // (see system_protection.h). Any more, as under an administrator's own MemoryMin, is in use.
-  const auto hard = rules.hard.find(kMemoryAvailable);
-  const Amount threshold = hard == rules.hard.end() ? Amount{} : hard->second.value.of(total);
+  const Amount threshold = threshold_level(rules.hard, kMemoryAvailable, total);
   const Amount harmless = system_use_.resident() + threshold.percent(50);
   const Amount pinned = std::min(system_use_.charged, system_min_) - harmless;
   sample.is_system_overprotected = system_min_ > std::max(harmless, kAgentMemoryMin);
@@ -135,11 +134,11 @@ std::optional<Stall> Sampler::worst_stall(const std::vector<Workload>& workloads
   if (machine_.cgroup(slice_).memory_stall("some").value_or(0) < 1) return std::nullopt;
   std::optional<Stall> worst;
   for (const Workload& workload : workloads) {
-    const double percent = machine_.cgroup(workload.cgroup).memory_stall("full").value_or(0);
-    if (percent <= worst.value_or(Stall{}).percent) continue;
     // A workload that cannot be read is left out. The scan reports it.
     outcome_of([&] {
-      if (!is_at_own_limit(workload.cgroup)) worst = {percent, workload.id};
+      const double percent = machine_.cgroup(workload.cgroup).memory_stall("full").value_or(0);
+      if (percent > worst.value_or(Stall{}).percent && !is_at_own_limit(workload.cgroup))
+        worst = {percent, workload.id};
     });
   }
   return worst;

@@ -29,7 +29,7 @@ void ShortageReporter::report(const EvictionDecision& decision, UnownedMemory un
   const auto find_cause = [&stats = stats_, met, unowned, slice = stats_.target().slice] {
     if (met.scope == Scope::kMachine)
       return describe_consumer(stats.machine(), slice, stats.state_dir(), met.resource);
-    if (met.resource != kMemory || unowned.total < kLeastUnowned) return std::string{};
+    if (met.resource != kMemory || unowned.total.is_zero()) return std::string{};
     return describe_unowned(unowned.total, describe_shared_memory(stats.machine(), unowned.shared));
   };
   // The event is added even if the search fails.
@@ -45,7 +45,7 @@ void ShortageReporter::report(const EvictionDecision& decision, UnownedMemory un
 }
 
 void ShortageReporter::follow_unowned(UnownedMemory memory) {
-  const Amount unowned = memory.total < kLeastUnowned ? Amount{} : memory.total;
+  const Amount unowned = memory.total;
   const bool is_same = unowned.is_zero() == unowned_.is_zero() &&
                        distance(unowned, unowned_) < std::max(kLeastUnowned, unowned_.percent(2));
   if (is_same) return;

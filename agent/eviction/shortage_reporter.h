@@ -7,7 +7,7 @@ namespace allot::agent {
 
 // The slice's memory that belongs to no running workload.
 struct UnownedMemory {
-  Amount total;
+  Amount total;   // zero if it is too little to count
   Amount shared;  // the most of it that can be in tmpfs or shared memory segments
 };
 

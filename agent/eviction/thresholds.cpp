@@ -6,11 +6,6 @@ namespace {
 // With no threshold set, a slice that is out of tasks gets this long for a burst to pass.
 constexpr Duration kOutOfTasksGrace = std::chrono::seconds{5};
 
-Amount level(const Thresholds& thresholds, const std::string& signal, Amount capacity) {
-  const auto found = thresholds.find(signal);
-  return found == thresholds.end() ? Amount{} : found->second.value.of(capacity);
-}
-
 // Compares one sample with each threshold, and collects those that are met.
 class Comparison {
  public:
@@ -24,7 +19,8 @@ class Comparison {
     const Amount limit = *rules_.eviction_limit;
     const Amount capacity = machine == sample_.machine.end() ? limit : machine->second.capacity;
     const Amount used = sample_.slice_memory();
-    const Amount reclaim = level(rules_.settings.minimum_reclaim, kMemoryAvailable, capacity);
+    const Amount reclaim =
+        threshold_level(rules_.settings.minimum_reclaim, kMemoryAvailable, capacity);
     ThresholdMet met{Scope::kSlice, kSliceMemory, kMemory};
     if (!is_met(met, used - limit, used - (limit - reclaim))) {
       if (is_throttled) throttle(limit);
@@ -39,12 +35,13 @@ class Comparison {
     if (!sample_.machine.contains(signal)) return;
     const auto& [capacity, available] = sample_.machine.at(signal);
     const EvictionSettings& settings = rules_.settings;
-    const Amount reclaim = level(settings.minimum_reclaim, signal, capacity);
-    below({Scope::kMachine, signal, resource}, available, level(rules_.hard, signal, capacity),
-          reclaim, {});
+    const Amount reclaim = threshold_level(settings.minimum_reclaim, signal, capacity);
+    below({Scope::kMachine, signal, resource}, available,
+          threshold_level(rules_.hard, signal, capacity), reclaim, {});
     if (!settings.soft_grace.contains(signal)) return;
     below({Scope::kMachine, signal, resource, true}, available,
-          level(settings.soft, signal, capacity), reclaim, settings.soft_grace.at(signal));
+          threshold_level(settings.soft, signal, capacity), reclaim,
+          settings.soft_grace.at(signal));
   }
 
   // TasksMax stops a fork bomb long before the machine runs out of pids, so it needs its own check.
@@ -53,8 +50,8 @@ class Comparison {
     if (!sample_.slice_tasks || limit.is_unlimited()) return;
     const ThresholdMet met{Scope::kSlice, kSlicePids, kPid};
     const Amount available = limit - *sample_.slice_tasks;
-    const Amount reclaim = level(rules_.settings.minimum_reclaim, kPidAvailable, limit);
-    const Amount hard = level(rules_.hard, kPidAvailable, limit);
+    const Amount reclaim = threshold_level(rules_.settings.minimum_reclaim, kPidAvailable, limit);
+    const Amount hard = threshold_level(rules_.hard, kPidAvailable, limit);
     if (!hard.is_zero() && hard < limit) {
       below(met, available, hard, reclaim, {});
     } else if (workloads > 1) {
@@ -136,6 +133,11 @@ class Comparison {
 
 }  // namespace
 
+Amount threshold_level(const Thresholds& thresholds, const std::string& signal, Amount capacity) {
+  const auto found = thresholds.find(signal);
+  return found == thresholds.end() ? Amount{} : found->second.value.of(capacity);
+}
+
 EvictionRules eviction_rules(const Settings& settings, const Breakdown& breakdown,
                              const NodeState& state) {
   EvictionRules rules{
@@ -143,7 +145,7 @@ EvictionRules eviction_rules(const Settings& settings, const Breakdown& breakdow
   const Share& memory = breakdown.shares.at(kMemory);
   rules.allocatable_memory = memory.allocatable.value;
   rules.reserved_memory = memory.capacity.value - memory.allocatable.value -
-                          level(rules.hard, kMemoryAvailable, memory.capacity.value) -
+                          threshold_level(rules.hard, kMemoryAvailable, memory.capacity.value) -
                           hugepage_total(breakdown.capacity());
   if (!state.governs) return rules;
   if (const EnforcementPlan& plan = state.enforcement.plan; plan.slice == state.slice) {

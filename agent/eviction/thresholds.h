@@ -20,6 +20,9 @@ struct EvictionRules {
   bool may_evict = true;  // false where allot only reports
 };
 
+// A signal's threshold as an amount, or zero if it has none.
+Amount threshold_level(const Thresholds& thresholds, const std::string& signal, Amount capacity);
+
 // The rules that these settings and their breakdown would give on a node in this state.
 EvictionRules eviction_rules(const Settings& settings, const Breakdown& breakdown,
                              const NodeState& state);

@@ -15,6 +15,7 @@ constexpr Duration kLongestDiskPause = 30s;
 constexpr Duration kLongestRemoval = 10s;
 // A unit's MemoryLow, and so its request, can change without any sign in the slice's figures.
 constexpr Duration kOldestScan = 5min;
+// Nothing announces that an unreadable cgroup can be read again, so it is tried this often.
 constexpr Duration kAfterReadError = 5s;
 // systemd makes a unit's cgroup before it moves the process in, so a change is announced twice.
 constexpr Duration kFirstAnnouncement = 50ms;

@@ -76,9 +76,7 @@ Amount Allocations::measure_unowned(Amount last_seen) {
   const Amount unowned = std::min(before.working(), read().working()) +
                          contents.pinned_cache.value_or(Amount{}) -
                          total_usage(contents.workloads, kMemory);
-  // An unreadable workload's memory would seem to have no owner.
-  const Amount counted = contents.read_error ? std::min(unowned, last_seen) : unowned;
-  return counted < kLeastUnowned ? Amount{} : counted;
+  return counted_as_unowned(unowned, !contents.read_error, last_seen);
 }
 
 Availability Allocations::availability_for_hub(const std::vector<Workload>& running) const {

@@ -81,6 +81,7 @@ WorkloadLister::WorkloadLister(cgroups::Machine machine, std::string cgroup,
 SliceContents WorkloadLister::scan(Detail detail) {
   detail_ = detail;
   read_error_.reset();
+  unreadable_.clear();
   CgroupNode slice;
   if (on_folder_) on_folder_(machine_.cgroup(cgroup_).folder());
   read_children({.path = cgroup_, .inherits_min = true}, slice);
@@ -91,22 +92,39 @@ SliceContents WorkloadLister::scan(Detail detail) {
   if (!std::ranges::all_of(slice.children, &Amount::is_zero, &CgroupNode::min))
     contents.pinned_cache = count_pinned_cache(slice, shares);
   contents.workloads = workloads_with_requests(std::move(slice), shares);
+  add_hidden(contents.workloads);
+  last_found_ = contents.workloads;
+  for (Workload& workload : last_found_) workload.usage.clear();
   return contents;
 }
 
-void WorkloadLister::note_error(const std::function<void()>& read) {
+// A workload that cannot be read has not ended. It keeps its request while its cgroup exists.
+void WorkloadLister::add_hidden(std::vector<Workload>& found) const {
+  for (const Workload& known : last_found_) {
+    const auto hides_it = [&](const std::string& path) {
+      return (known.cgroup + "/").starts_with(path + "/");
+    };
+    if (std::ranges::any_of(unreadable_, hides_it) &&
+        machine_.cgroup(known.cgroup).id() == known.id)
+      found.push_back(known);
+  }
+}
+
+bool WorkloadLister::note_error(const std::function<void()>& read) {
   const Outcome error = outcome_of(read);
   if (error && !read_error_) read_error_ = printable(error->what(), 400);
+  return !error;
 }
 
 void WorkloadLister::read_children(const Place& place, CgroupNode& node) {
   const std::string folder = machine_.cgroup(place.path).folder();
   for (const std::string& name : list_folder(folder, Entries::kFolders)) {
-    note_error([&] {
-      auto child =
-          read_child({place.path + "/" + name, place.depth + 1, place.user, place.inherits_min});
+    const std::string path = place.path + "/" + name;
+    const bool is_read = note_error([&] {
+      auto child = read_child({path, place.depth + 1, place.user, place.inherits_min});
       if (child) node.children.push_back(std::move(*child));
     });
+    if (!is_read) unreadable_.push_back(path);
   }
 }
 
@@ -182,6 +200,11 @@ Amount total_usage(const std::vector<Workload>& workloads, const std::string& re
   Amount sum;
   for (const Workload& workload : workloads) sum += amount_of(workload.usage, resource);
   return sum;
+}
+
+Amount counted_as_unowned(Amount measured, bool is_scan_whole, Amount counted_before) {
+  const Amount counted = is_scan_whole ? measured : std::min(measured, counted_before);
+  return counted < kLeastUnowned ? Amount{} : counted;
 }
 
 }  // namespace allot::agent

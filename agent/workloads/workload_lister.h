@@ -21,7 +21,8 @@ struct SliceContents {
   std::vector<Workload> workloads{};
   // Page cache that a MemoryMin keeps from being reclaimed. Nothing if no MemoryMin is in effect.
   std::optional<Amount> pinned_cache{};
-  // The first error in reading a cgroup. That cgroup's workloads are missing or have no usage.
+  // The first error in reading a cgroup. That cgroup's workloads have no usage, and those that no
+  // earlier scan has found are missing.
   std::optional<std::string> read_error{};
 };
 
@@ -50,7 +51,9 @@ class WorkloadLister {
   std::optional<CgroupNode> read_child(const Place& place);
   CgroupNode read_branch(Place place, std::optional<uid_t> manager);
   std::optional<CgroupNode> read_workload(const Place& place);
-  void note_error(const std::function<void()>& read);
+  // Runs `read`, and returns whether it succeeded.
+  bool note_error(const std::function<void()>& read);
+  void add_hidden(std::vector<Workload>& found) const;
 
   cgroups::Machine machine_;
   std::string cgroup_;
@@ -58,14 +61,19 @@ class WorkloadLister {
   // The requests of the units that allot started, by cgroup id. They never change, so each unit
   // file is read only once.
   RequestsById cached_requests_;
+  std::vector<Workload> last_found_;
   // The state of the scan in progress.
   Detail detail_ = Detail::kRequests;
   RequestsById next_cached_requests_;
   std::optional<std::string> read_error_;
+  std::vector<std::string> unreadable_;  // the paths of cgroups that were left out
 };
 
 // The sum of the workloads' requests, with one "pods" for each workload or replica.
 Resources total_requests(const std::vector<Workload>& workloads);
 Amount total_usage(const std::vector<Workload>& workloads, const std::string& resource);
+// How much of the `measured` memory without an owner is counted and reported. An unreadable
+// workload's memory would seem to have none, so after such a scan the figure may only fall.
+Amount counted_as_unowned(Amount measured, bool is_scan_whole, Amount counted_before);
 
 }  // namespace allot::agent

@@ -1,5 +1,6 @@
 // Which workload goes, and that nothing keeps the agent from seeing or ending it.
 
+#include "lib/files/files.h"
 #include "tests/harness/test_node.h"
 
 namespace allot::agent {
@@ -260,6 +261,37 @@ TEST(VictimStory, AGracePeriodHoldsThroughAShortageThatEndingItWouldNotRelieve) 
               ElementsAre("Evicted slow memory.shrink", "Shortage nodefs.available"));
   node.advance(5s);
   EXPECT_FALSE(node.is_running("slow"));
+}
+
+TEST(VictimStory, AVictimThatCannotBeReadIsNotTakenForGone) {
+  for (const char* file : {"memory.min", "memory.stat"}) {
+    SCOPED_TRACE(file);
+    TestNode node{"evictionMaxPodGracePeriod: 20"};
+    start_holding(node, "quiet", 250_MiB, {.priority = 1});
+    begin_a_grace_period(node);
+    const std::string cgroup = "/allot.slice/allot-run-slow.service";
+    node.machine.garbled_files = {fmt::format("{}/{}", name_of(cgroup), file)};
+    node.machine.write_cgroup_file(cgroup, file, "0");
+    node.grow("quiet", 10_MiB);
+    node.advance(6s);
+    ASSERT_EQ(node.condition(kEvictionWorking), "False: WorkloadUnreadable");
+    node.machine.garbled_files.clear();
+    node.machine.write_cgroup_file(cgroup, file, "0");
+    node.advance(20s);
+    EXPECT_THAT(node.events(), ElementsAre("Evicted slow memory.shrink"));
+  }
+}
+
+TEST(VictimStory, AWorkloadThatCannotBeReadKeepsItsRequest) {
+  TestNode node{kAt600};
+  node.systemd.add_service("db.service", "allot.slice", {{Property::kMemoryLow, {400_MiB}}});
+  ASSERT_EQ(node.run("first", {.request = "memory=100Mi"}), "ok");
+  node.machine.write_cgroup_file("/allot.slice/db.service", "memory.low", "garbage");
+  node.grow("first", 50_MiB);
+  node.advance(6s);
+  ASSERT_EQ(node.condition(kEvictionWorking), "False: WorkloadUnreadable");
+  EXPECT_THAT(node.run("second", {.request = "memory=200Mi"}), HasSubstr("memory"));
+  EXPECT_EQ(node.status().requested().at("memory"), "500Mi");
 }
 
 TEST(VictimStory, AGracePeriodHoldsWhileAnotherWorkloadIsEvictedForAnotherResource) {
