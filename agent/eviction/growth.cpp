@@ -45,9 +45,9 @@ Amount GrowthTracker::observe(const std::vector<Workload>& workloads, Amount res
       continue;
     }
     const bool is_new = known.empty();
-    History* history =
-        is_new ? &next[workload.id] : &next.insert(std::move(known)).position->second;
-    if (is_new) history->first_seen = now;
+    History* history = is_new
+                           ? &next.emplace(workload.id, History{GrowthHistory{now}}).first->second
+                           : &next.insert(std::move(known)).position->second;
 
     const Amount before = !is_first  ? history->sampled.peak()
                           : earlier_ ? amount_of((*earlier_)[workload.unit], resource_)
@@ -60,7 +60,7 @@ Amount GrowthTracker::observe(const std::vector<Workload>& workloads, Amount res
   }
   grown_ += total;
   for (const auto& [history, rise, since] : rises) {
-    if (!rise.is_zero()) history->run.add(rise, since, moment());
+    if (!rise.is_zero()) history->rises.add(rise, since, moment());
   }
 
   histories_ = std::move(next);
@@ -91,7 +91,7 @@ void GrowthTracker::record_levels(const Workload& workload, Amount usage, Histor
 
 Growth GrowthTracker::growth(std::uint64_t id) const {
   const auto found = histories_.find(id);
-  return found == histories_.end() ? Growth{} : found->second.run.growth(moment());
+  return found == histories_.end() ? Growth{} : found->second.rises.growth(moment());
 }
 
 std::optional<Growth> GrowthTracker::first_regrowth(std::uint64_t id) const {
@@ -120,7 +120,7 @@ std::optional<std::pair<std::uint64_t, Growth>> GrowthTracker::last_to_rise() co
     const Growth run = growth(id);
     if (run.is_growing) return std::nullopt;
     if (run.amount >= noise()) consider(id, run, kGrowth);
-    consider(id, history.run.latest(), kNoise);
+    consider(id, history.rises.latest(), kNoise);
     consider(id, history.regrowth, history.has_cycled ? kCycle : kGrowth);
   }
   return best;
@@ -128,7 +128,7 @@ std::optional<std::pair<std::uint64_t, Growth>> GrowthTracker::last_to_rise() co
 
 Instant GrowthTracker::first_seen(std::uint64_t id) const {
   const auto found = histories_.find(id);
-  return found == histories_.end() ? Instant::max() : found->second.first_seen;
+  return found == histories_.end() ? Instant::max() : found->second.rises.first_seen();
 }
 
 Amount GrowthTracker::sampled_peaks() const {

@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "agent/eviction/growth_run.h"
+#include "agent/eviction/growth_history.h"
 #include "agent/workloads/workload.h"
 
 // Follows how each workload's usage of one resource has grown.
@@ -64,20 +64,21 @@ class GrowthTracker {
 
  private:
   struct History {
-    PeakWindow sampled;
-    PeakWindow with_spikes;
-    Amount kernel_peak;  // memory.peak at the last sample
-    Instant first_seen;
+    GrowthHistory rises;
+    PeakWindow sampled{};
+    PeakWindow with_spikes{};
+    Amount kernel_peak{};  // memory.peak at the last sample
 
-    GrowthRun run;
     // How usage has risen again since it last fell, and whether it has done so before.
-    Growth regrowth;
-    Amount level;  // the usage at the last rise or fall that was more than noise
+    Growth regrowth{};
+    Amount level{};  // the usage at the last rise or fall that was more than noise
     bool has_cycled = false;
   };
 
   void record_levels(const Workload& workload, Amount usage, History& history) const;
-  GrowthRun::Moment moment() const { return {*last_, least_rise_, noise(), resolution_, grown_}; }
+  GrowthHistory::Moment moment() const {
+    return {*last_, least_rise_, noise(), resolution_, grown_};
+  }
 
   std::string resource_;
   Amount least_rise_;

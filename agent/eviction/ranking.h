@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "agent/eviction/growth_run.h"
+#include "agent/eviction/growth_history.h"
 #include "agent/workloads/workload.h"
 
 namespace allot::agent {

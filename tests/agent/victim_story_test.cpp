@@ -47,16 +47,49 @@ TEST(VictimStory, TheWholeRunOfGrowthCountsAndNotTheLastFewMegabytes) {
               testing::ContainsRegex("by 15[0-9].*Mi within 1m(19|2[01])s"));
 }
 
-TEST(VictimStory, ALeakThatIsHeldUpForAMomentKeepsItsWholeGrowth) {
+TEST(VictimStory, ALeakThatIsHeldUpKeepsItsWholeGrowth) {
+  for (const Duration held_up : {700ms, 1500ms, 4000ms}) {
+    SCOPED_TRACE(held_up.count());
+    TestNode node{kAt600};
+    start_holding(node, "service", 100_MiB);
+    ASSERT_EQ(node.run("leak"), "ok");
+    node.advance(10s);
+    node.grow("leak", 440_MiB);
+    node.advance(held_up);
+    node.grow("leak", 12_MiB, 40_MiB);
+    node.processes("service").memory += 60_MiB;
+    node.machine.update();
+    node.call("GetStatus");  // in place of the kernel's event
+    node.advance(1s);
+    EXPECT_THAT(node.events(), ElementsAre(kLeakEvicted));
+  }
+}
+
+TEST(VictimStory, AStepSoonAfterAStartUpDoesNotBringTheStartUpBack) {
   TestNode node{kAt600};
-  start_holding(node, "service", 100_MiB);
   ASSERT_EQ(node.run("leak"), "ok");
-  node.grow("leak", 440_MiB);
-  node.advance(700ms);
-  node.grow("leak", 12_MiB, 40_MiB);
-  node.processes("service").memory += 60_MiB;
+  node.advance(10s);
+  node.systemd.add_service("job.service", "allot.slice");
+  node.grow("job.service", 430_MiB, 200_MiB);
+  node.advance(400ms);
+  node.grow("job.service", 20_MiB, 200_MiB);
+  node.grow("leak", 140_MiB, 50_MiB);
+  node.processes("job.service").memory += 30_MiB;
   node.advance(1s);
   EXPECT_THAT(node.events(), ElementsAre(kLeakEvicted));
+}
+
+TEST(VictimStory, ALeakOfManyStepsIsReportedWhole) {
+  TestNode node{kAt600};
+  start_holding(node, "quiet", 300_MiB);
+  ASSERT_EQ(node.run("leak"), "ok");
+  for (int step = 0; step < 50; ++step) {
+    node.advance(30s);
+    node.processes("leak").memory += 6_MiB;
+  }
+  node.advance(5s);
+  EXPECT_THAT(node.events(), ElementsAre(kLeakEvicted));
+  EXPECT_THAT(node.last_event().message(), testing::ContainsRegex("by 30[01]Mi within 2[45]m"));
 }
 
 TEST(VictimStory, AJobThatCreepsAfterItsWarmUpIsNotBlamedForTheWarmUp) {

@@ -75,9 +75,15 @@ class Mix {
     leak.child = kind == 2 ? 2 + dice_.below(std::min(room_ / 8, 30)) : 0;
     const Seconds fills = kind == 1 ? Seconds{room_ / kFullSpeed} : span_ * between(0.2, 1);
     const Seconds begins = Seconds{0.5} + span_ * between(0, 0.6);
-    leak.changes = {{begins, fills * allocatable / room_, static_cast<double>(allocatable)}};
-    crossing_ = begins + fills;
-    end = begins + leak.changes[0].lasts + Seconds{1};
+    // A third of the leaks are held up once, early enough to be seen growing again.
+    const Seconds held_up{dice_.below(3) == 0 ? between(0.5, 3) : 0};
+    const double before = (room_ - margin_ / 2.0) * between(0.5, 1);
+    const double rest = allocatable - before;
+    const Seconds resumes = begins + fills * before / room_ + held_up;
+    leak.changes = {{begins, fills * before / room_, before},
+                    {resumes, fills * rest / room_, rest}};
+    crossing_ = begins + fills + held_up;
+    end = resumes + leak.changes[1].lasts + Seconds{1};
     jobs.push_back(leak);
   }
 

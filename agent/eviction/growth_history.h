@@ -1,0 +1,70 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "lib/text/duration.h"
+#include "resources/amount.h"
+
+namespace allot::agent {
+
+// How much a workload has grown since it last held steady.
+struct Growth {
+  Amount amount{};
+  std::optional<Instant> began{};  // unknown if no agent was running then
+  Instant last_rise{};
+  bool is_growing = false;
+};
+
+// Growth with no noticeable pause in it. It began at some time from `began` to `first_rise`, which
+// is when a scan first saw it.
+struct Burst {
+  Amount amount{};
+  Instant began{};
+  Instant first_rise{};
+  Instant last_rise{};
+  Amount grown_on_node{};    // by all workloads together, at the last rise
+  bool is_start_up = false;  // it began as the workload did
+  bool is_timed = true;      // false if no agent was running when it began
+};
+
+// Keeps one workload's latest bursts, and finds its present run of growth in them. A run is a
+// series of bursts between which the workload has not held steady.
+//
+// Leaks differ in speed a millionfold, so no fixed time can say what steady is. A pause is judged
+// by how the workload grew before it, and by what follows it:
+//
+//   a job takes 380Mi in a second, and has been still for two    stopped
+//   it takes 16Mi more after a minute                            growing, by 16Mi
+//   a leak has taken 4Mi every minute, and been still for two    growing, by all that it has taken
+//   a leak takes 130Mi, is held up for 3 s, and takes 16Mi       growing, by 146Mi
+class GrowthHistory {
+ public:
+  // The node at one scan.
+  struct Moment {
+    Instant now;
+    Amount least_rise;     // smaller rises are added up until they reach this
+    Amount noise;          // a run of less than this may be the noise of any running program
+    Amount resolution;     // the smallest change that is clearly more than noise
+    Amount grown_on_node;  // by all workloads together, ever
+  };
+
+  explicit GrowthHistory(Instant first_seen) : first_seen_(first_seen) {}
+  Instant first_seen() const { return first_seen_; }
+
+  // The workload has risen by `rise` at some time after `since`, if that is known.
+  void add(Amount rise, std::optional<Instant> since, const Moment& moment);
+  // The latest run, or the one before if the latest may be noise.
+  Growth growth(const Moment& moment) const;
+  // The latest run, however small. It is never marked as growing.
+  Growth latest() const;
+
+ private:
+  void make_room();
+
+  Instant first_seen_;
+  std::vector<Burst> bursts_;  // oldest first
+  Burst too_small_;            // the rises that have yet to add up to `least_rise`
+};
+
+}  // namespace allot::agent
