@@ -84,7 +84,6 @@ class GrowthTracker {
   Amount least_rise_;
   Amount resolution_;
   std::unordered_map<std::uint64_t, History> histories_;
-
   Amount grown_;  // by all workloads together, ever
   std::optional<Instant> last_;
   Instant unchanged_at_;

@@ -2,24 +2,28 @@
 
 #include <algorithm>
 #include <span>
-#include <utility>
 
 namespace allot::agent {
 namespace {
 
 using namespace std::chrono_literals;
 
+// This bounds a workload's history. Older bursts are merged or forgotten.
 constexpr std::size_t kMostBursts = 32;
 // A pause as short as this can fall between the polls.
 constexpr Duration kUnnoticedPause = 250ms;
 // Any program may pause this long, as when it waits for a CPU.
 constexpr Duration kShortPause = 1s;
-// A leak can be held up for this long, as while the kernel reclaims for it.
-constexpr Duration kLongestHoldUp = 4s;
 // Slow growth shows only every so often, so it is not taken to have stopped sooner than this.
 constexpr Duration kSlowRunPause = 3s;
-// A longer pause always ends a run.
+// A leak can be held up for this long, as while the kernel reclaims for it.
+constexpr Duration kLongestHoldUp = 4s;
+// One pause of more than this ends a run. Several of them can be those of a leak that takes steps.
+constexpr Duration kLongPause = 10s;
+// Growth from before a pause of more than this is forgotten.
 constexpr Duration kLongestPause = 10min;
+// Growth from while no agent was running is given the pace of having taken this long.
+constexpr Duration kAssumedOutage = 10s;
 
 // One burst, or several in a row.
 using Run = std::span<const Burst>;
@@ -30,82 +34,95 @@ Amount total(Run run) {
   return sum;
 }
 
-Duration length(Run run) { return run.back().last_rise - run.front().began; }
+Duration length(Run run) { return run.back().last_rise - run.front().began_after; }
 
-// The least and the most time for which the workload can have been still between two bursts.
-Duration least_pause(const Burst& before, const Burst& after) {
-  return after.began - before.last_rise;
-}
-Duration most_pause(const Burst& before, const Burst& after) {
-  return least_pause(before, after) <= Duration{} ? Duration{}
-                                                  : after.first_rise - before.last_rise;
+// The time for which the workload was seen to be still between two bursts.
+Duration pause_between(const Burst& before, const Burst& after) {
+  return after.began_after - before.last_rise;
 }
 
-// The last bursts, which make up 60% of the run. They show how it grows now.
-Run recent_part(Run run) {
-  Amount left = total(run).percent(60);
-  std::size_t count = 0;
-  do left = left - run[run.size() - ++count].amount;
-  while (!left.is_zero());
-  return run.last(count);
+// If it paused at all, it may have been still right up to the scan that saw it rise again.
+Duration longest_possible_pause(const Burst& before, const Burst& after) {
+  if (pause_between(before, after) <= Duration{}) return {};
+  return after.first_rise - before.last_rise;
 }
 
-// How much the run would grow in `time` at its recent pace.
-Amount expected_in(Run run, Duration time) {
-  const Run recent = recent_part(run);
-  return total(recent).scaled(time.count(), std::max<Duration>(length(recent), 1ms).count());
-}
-
-// The longest pause that the run has lately made more than once.
-Duration usual_pause(Run run) {
-  const Run recent = recent_part(run);
-  Duration longest{};
-  Duration second{};
-  for (std::size_t index = 1; index < recent.size(); ++index) {
-    const Duration pause = least_pause(recent[index - 1], recent[index]);
-    second = std::max(second, std::min(longest, pause));
-    longest = std::max(longest, pause);
-  }
-  return second;
-}
-
-// A workload held steady in a pause that lasted longer than all its growth since, if it has grown
-// far more since than it had before.
-Run without_prelude(Run run) {
+// Returns the run without a small beginning that is long past. That is one which is less than half
+// of the rest, and was followed by a pause that is longer than the rest took.
+Run main_part(Run run) {
   for (std::size_t first = run.size() - 1; first > 0; --first) {
     const Run rest = run.subspan(first);
-    if (least_pause(run[first - 1], run[first]) > std::max(length(rest), kShortPause) &&
+    if (pause_between(run[first - 1], run[first]) > std::max(length(rest), kShortPause) &&
         total(run.first(first)) < total(rest).percent(50))
       return rest;
   }
   return run;
 }
 
-// Whether `later` is the rest of `earlier`: it has kept up half its pace, or grown half as much.
-bool continues(Run earlier, Run later) {
-  const Amount expected = expected_in(earlier, later.back().last_rise - earlier.back().last_rise);
-  return least_pause(earlier.back(), later.front()) <= kLongestPause &&
-         total(later) >= std::min(expected, total(earlier)).percent(50);
+// Returns the fewest last bursts that make up this percentage of the run.
+Run last_part(Run run, std::int64_t percent) {
+  Amount left = total(run).percent(percent);
+  std::size_t count = 0;
+  do {
+    left = left - run[run.size() - ++count].amount;
+  } while (!left.is_zero());
+  return run.last(count);
 }
 
-// Whether `earlier` was only held up: no pause since has been long, and `later` has a twentieth of
-// its pace, which the creep of a program at rest has not. A start-up is expected to end, so it gets
-// less time, and no benefit of the doubt.
+// How much the run would grow in `time`, at the pace of its last third. Each burst's time includes
+// the pause before it.
+Amount expected_in(Run run, Duration time) {
+  const Run main = main_part(run);
+  const Run recent = last_part(main, 33);
+  const Duration took = recent.size() == main.size()
+                            ? length(recent)
+                            : recent.back().last_rise - std::prev(recent.begin())->last_rise;
+  return total(recent).scaled(time.count(), std::max<Duration>(took, 1ms).count());
+}
+
+// The second longest pause in the last 60% of the run. The longest may have been an accident.
+Duration usual_pause(Run run) {
+  const Run recent = last_part(run, 60);
+  Duration longest{};
+  Duration second{};
+  for (std::size_t index = 1; index < recent.size(); ++index) {
+    const Duration pause = pause_between(recent[index - 1], recent[index]);
+    second = std::max(second, std::min(longest, pause));
+    longest = std::max(longest, pause);
+  }
+  return second;
+}
+
+// A program that has loaded its data often still creeps upwards. `later` is taken for that if it
+// grows at less than a twentieth of the pace of `earlier`.
+bool is_creep(Run earlier, Run later) {
+  const Duration took = later.back().last_rise - later.front().first_rise + kUnnoticedPause;
+  return total(later) < expected_in(earlier, took).percent(5);
+}
+
+// Whether `later` makes up for the pause before it. It does if it has added half of what `earlier`
+// would have by now, or if it is a like step: half as large as `earlier`, and no creep.
+bool makes_up_for_pause(Run earlier, Run later) {
+  const Amount expected = expected_in(earlier, later.back().last_rise - earlier.back().last_rise);
+  return total(later) >= expected.percent(50) ||
+         (total(later) >= total(earlier).percent(50) && !is_creep(earlier, later));
+}
+
+// Whether `earlier` was only held up: every pause since has been short, and `later` is no creep. A
+// start-up is expected to end, so a shorter pause ends it, even one that is only possible.
 bool was_held_up(Run earlier, Run later) {
-  const bool is_start_up = without_prelude(earlier).front().is_start_up;
+  const bool is_start_up = main_part(earlier).front().is_start_up;
   const Duration for_start_up = std::clamp(length(earlier) / 3, kShortPause, kLongestHoldUp);
-  const auto is_long = [&](const Burst& before, const Burst& after) {
-    return is_start_up ? most_pause(before, after) > for_start_up
-                       : least_pause(before, after) > kLongestHoldUp;
+  const auto is_too_long = [&](const Burst& before, const Burst& after) {
+    return is_start_up ? longest_possible_pause(before, after) > for_start_up
+                       : pause_between(before, after) > kLongestHoldUp;
   };
   const Run since{std::prev(earlier.end()), later.end()};
-  const Duration seen = later.back().last_rise - later.front().first_rise + kUnnoticedPause;
-  return std::ranges::adjacent_find(since, is_long) == since.end() &&
-         total(later) >= expected_in(earlier, seen).percent(5);
+  return std::ranges::adjacent_find(since, is_too_long) == since.end() && !is_creep(earlier, later);
 }
 
 // Joins the last run to the one before it, for as long as `belong_together` holds for the two.
-void join_last(std::vector<Run>& runs, bool (*belong_together)(Run, Run)) {
+void join_last(std::vector<Run>& runs, const std::predicate<Run, Run> auto& belong_together) {
   while (runs.size() > 1 && belong_together(runs[runs.size() - 2], runs.back())) {
     const Run later = runs.back();
     runs.pop_back();
@@ -114,30 +131,45 @@ void join_last(std::vector<Run>& runs, bool (*belong_together)(Run, Run)) {
 }
 
 std::vector<Run> runs_in(const std::vector<Burst>& bursts) {
+  int long_pauses = 0;
+  for (std::size_t index = 1; index < bursts.size(); ++index) {
+    if (pause_between(bursts[index - 1], bursts[index]) > kLongPause) ++long_pauses;
+  }
+  const auto is_one_run = [&](Run earlier, Run later) {
+    return (long_pauses > 1 || pause_between(earlier.back(), later.front()) <= kLongPause) &&
+           makes_up_for_pause(earlier, later);
+  };
   std::vector<Run> runs;
   for (const Burst& burst : bursts) {
     runs.emplace_back(&burst, 1);
-    join_last(runs, continues);
+    join_last(runs, is_one_run);
   }
   return runs;
 }
 
 Growth growth_of(Run run) {
-  const Run counted = without_prelude(run);
-  const Burst& first = counted.front();
-  return {total(counted), first.is_timed ? std::optional{first.began} : std::nullopt,
+  const Run main = main_part(run);
+  const Burst& first = main.front();
+  return {total(main), first.is_timed ? std::optional{first.began_after} : std::nullopt,
           run.back().last_rise};
 }
 
-// A run has stopped once it pauses for three times as long as it usually does. A short pause is
-// enough only if the run should have grown noticeably in that time, and others have.
+// A run has stopped once its present pause is longer than the table allows.
+//
+//   at its pace it would have grown   others have grown   allowed pause
+//   -------------------------------   -----------------   -------------------------------------
+//   little                            little or much      3 usual pauses, and at least 3 s
+//   much                              little              3 usual pauses, and at least 1 s
+//   much                              much                3 usual pauses, and at least 250 ms
+//
+// In the last two rows, a run whose usual pause is long gets only half as many, plus ten seconds.
 bool has_stopped(Run run, const GrowthHistory::Moment& moment) {
   const Duration pause = moment.now - run.back().last_rise;
-  const Amount missed = expected_in(run, pause);
-  if (pause <= std::max(usual_pause(run) * 3, kUnnoticedPause)) return false;
-  if (pause <= kSlowRunPause && missed < moment.resolution) return false;
-  return pause > kShortPause ||
-         moment.grown_on_node - run.back().grown_on_node >= moment.resolution;
+  const Duration allowed = usual_pause(run) * 3;
+  if (expected_in(run, pause) < moment.resolution) return pause > std::max(allowed, kSlowRunPause);
+  const bool others_grew = moment.grown_on_node - run.back().grown_on_node >= moment.resolution;
+  return pause > std::max(std::min(allowed, allowed / 2 + kLongPause),
+                          others_grew ? kUnnoticedPause : kShortPause);
 }
 
 void extend(Burst& burst, const Burst& later) {
@@ -149,33 +181,39 @@ void extend(Burst& burst, const Burst& later) {
 }  // namespace
 
 void GrowthHistory::add(Amount rise, std::optional<Instant> since, const Moment& moment) {
-  const Instant began = since.value_or(moment.now);
-  Burst burst{rise, began, moment.now, moment.now, moment.grown_on_node};
-  burst.is_start_up = began - first_seen_ < kUnnoticedPause;
-  burst.is_timed = since.has_value();
+  Burst burst{.amount = rise,
+              .began_after = since.value_or(moment.now - kAssumedOutage),
+              .first_rise = moment.now,
+              .last_rise = moment.now,
+              .grown_on_node = moment.grown_on_node,
+              .is_start_up = since && *since - first_seen_ < kUnnoticedPause,
+              .is_timed = since.has_value()};
+  // Small rises make one slow burst together. Before a large rise, they take on its time.
   if (rise < moment.least_rise && !too_small_.amount.is_zero()) {
     extend(too_small_, burst);
     burst = too_small_;
   } else {
     burst.amount += too_small_.amount;
   }
-  too_small_ = burst.amount < moment.least_rise ? burst : Burst{};
-  if (burst.amount < moment.least_rise) return;
-
-  if (!bursts_.empty() && least_pause(bursts_.back(), burst) <= Duration{} &&
-      continues({&bursts_.back(), 1}, {&burst, 1}))
-    return extend(bursts_.back(), burst);
-  if (bursts_.size() == kMostBursts) make_room();
-  bursts_.push_back(burst);
+  const bool is_too_small = burst.amount < moment.least_rise;
+  too_small_ = is_too_small ? burst : Burst{};
+  if (!is_too_small) append(burst);
 }
 
-// The oldest burst is forgotten. If it is part of a longer run, the next one takes over its amount.
-void GrowthHistory::make_room() {
-  if (runs_in(bursts_).front().size() > 1) {
-    extend(bursts_[0], bursts_[1]);
-    bursts_[1] = bursts_[0];
+void GrowthHistory::append(const Burst& burst) {
+  if (!bursts_.empty()) {
+    const Duration pause = pause_between(bursts_.back(), burst);
+    if (pause <= Duration{} && makes_up_for_pause({&bursts_.back(), 1}, {&burst, 1}))
+      return extend(bursts_.back(), burst);
+    if (pause > kLongestPause) bursts_.clear();
   }
-  bursts_.erase(bursts_.begin());
+  if (bursts_.size() == kMostBursts) {
+    // The two oldest become one burst if they are of one run. Otherwise the oldest is forgotten.
+    const bool are_of_one_run = runs_in(bursts_).front().size() > 1;
+    if (are_of_one_run) extend(bursts_[0], bursts_[1]);
+    bursts_.erase(bursts_.begin() + (are_of_one_run ? 1 : 0));
+  }
+  bursts_.push_back(burst);
 }
 
 Growth GrowthHistory::growth(const Moment& moment) const {

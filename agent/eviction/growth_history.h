@@ -16,15 +16,14 @@ struct Growth {
   bool is_growing = false;
 };
 
-// Growth with no noticeable pause in it. It began at some time from `began` to `first_rise`, which
-// is when a scan first saw it.
+// Growth that went on from each scan to the next.
 struct Burst {
   Amount amount{};
-  Instant began{};
-  Instant first_rise{};
+  Instant began_after{};  // the last poll that found no change
+  Instant first_rise{};   // the first scan that found one
   Instant last_rise{};
   Amount grown_on_node{};    // by all workloads together, at the last rise
-  bool is_start_up = false;  // it began as the workload did
+  bool is_start_up = false;  // it began as the workload was first seen
   bool is_timed = true;      // false if no agent was running when it began
 };
 
@@ -60,7 +59,7 @@ class GrowthHistory {
   Growth latest() const;
 
  private:
-  void make_room();
+  void append(const Burst& burst);
 
   Instant first_seen_;
   std::vector<Burst> bursts_;  // oldest first

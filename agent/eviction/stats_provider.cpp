@@ -64,7 +64,6 @@ void StatsProvider::add_scanners_figures(Sample& sample) {
     if (!disk.inodes.is_zero()) sample.machine[kInodesFree] = {disk.inodes, disk.inodes_free};
   }
   if (scanner_) sample.scratch = scanner_->scratch_bytes();
-
   sample.is_disk_current = !scanner_ || scanner_->is_disk_current();
 }
 

@@ -92,14 +92,14 @@ SliceContents WorkloadLister::scan(Detail detail) {
   if (!std::ranges::all_of(slice.children, &Amount::is_zero, &CgroupNode::min))
     contents.pinned_cache = count_pinned_cache(slice, shares);
   contents.workloads = workloads_with_requests(std::move(slice), shares);
-  add_hidden(contents.workloads);
+  add_unreadable(contents.workloads);
   last_found_ = contents.workloads;
   for (Workload& workload : last_found_) workload.usage.clear();
   return contents;
 }
 
 // A workload that cannot be read has not ended. It keeps its request while its cgroup exists.
-void WorkloadLister::add_hidden(std::vector<Workload>& found) const {
+void WorkloadLister::add_unreadable(std::vector<Workload>& found) const {
   for (const Workload& known : last_found_) {
     const auto hides_it = [&](const std::string& path) {
       return (known.cgroup + "/").starts_with(path + "/");

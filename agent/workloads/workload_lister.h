@@ -53,7 +53,7 @@ class WorkloadLister {
   std::optional<CgroupNode> read_workload(const Place& place);
   // Runs `read`, and returns whether it succeeded.
   bool note_error(const std::function<void()>& read);
-  void add_hidden(std::vector<Workload>& found) const;
+  void add_unreadable(std::vector<Workload>& found) const;
 
   cgroups::Machine machine_;
   std::string cgroup_;
