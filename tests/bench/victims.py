@@ -80,12 +80,20 @@ def report(tool, trials):
     print(f"{tool}: {len(trials)} trials, {spared} lost no bystander, {first} had no kernel kill")
 
 
+def use_all_memory_once(node):
+    """The host backs each page of the machine at its first use, which can stop a job for seconds."""
+    size = node.allocatable() // MiB - 20
+    node.await_usage(node.service("first", f"hold {size}"), size)
+    node.shell("systemctl stop t-first")
+
+
 def under_allot(node, seeds):
     """The last quarter has the default settings, under which allocatable is most of the machine."""
     trials = []
     for number, seed in enumerate(seeds):
         if number in (0, len(seeds) * 3 // 4):
             node.restart("" if number else SMALL)
+            use_all_memory_once(node)
         if node.kernel("memory.current", "system.slice") < 300 * MiB:
             node.warm_the_systems_cache()
         trials.append(systemd_trial(node, "allot.slice", mix(seed, node.allocatable() // MiB)))

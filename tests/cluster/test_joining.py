@@ -148,15 +148,14 @@ class Joining(WithFleet):
             self.assertFalse(link.session.has_ticket)
 
     def test_a_certificate_is_renewed_in_time_and_refused_once_expired(self):
-        hub = self.start_hub("--certificate-lifetime", "6s", name="brief")
+        hub = self.start_hub("--certificate-lifetime", "16s", name="brief")
         agent = self.join(hub, "n1")
         first = credentials(agent)["certificate"]
-        time.sleep(7)
-        self.assertNotEqual(credentials(agent)["certificate"], first)
+        eventually(lambda: credentials(agent)["certificate"] != first)
         hub.stop()
         hub.start().until("node", "n1", lambda node: holds(node, "Ready"))
         agent.stop()
-        time.sleep(7)
+        time.sleep(17)  # until the certificate has expired
         agent.start().await_condition("HubConnected", "NotJoined", "expired")
         self.assertFalse(holds(hub.items("nodes")["n1"], "Ready"))
         self.assertEqual(self.try_join(agent, hub.address, hub.token()).code, 0)

@@ -127,7 +127,7 @@ class Workloads(WithFleet):
         self.hub.apply(workload("web", 3))
         self.hub.settled("web")
         self.hub.stop()
-        self.hub.command += ["--lost-after", "5s"]
+        self.hub.command += ["--lost-after", "10s"]
         self.hub.start().settled("web")
         self.agents[0].crash()
         self.hub.until("node", "n1", lambda node: readiness(node) == "Lost")

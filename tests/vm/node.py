@@ -111,7 +111,8 @@ class Node(Machine):
         eventually(lambda: not self.is_alive(cgroup), seconds)
 
     def await_usage(self, cgroup, mebibytes):
-        eventually(lambda: self.keyed(f"{CGROUPS}/{cgroup}/memory.stat", "anon") >= mebibytes * MiB)
+        used = lambda: self.keyed(f"{CGROUPS}/{cgroup}/memory.stat", "anon")
+        eventually(lambda: used() >= mebibytes * MiB, 60 + mebibytes / 5)
         return cgroup
 
     def events(self, kind=None):

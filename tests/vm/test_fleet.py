@@ -77,7 +77,8 @@ class Replicas(InAFleet):
         # Only an edit replaces a replica that is well, and one that ends comes back.
         other = "--run-dir /run/other --state-dir /run/other --enforce-node-allocatable none"
         node.shell(
-            f"timeout 8 allotd {other} & until allot ps --run-dir /run/other; do sleep 1; done; wait"
+            f"allotd {other} & until allot ps --run-dir /run/other; do sleep 1; done; "
+            "sleep 3; kill $!; wait"  # the sleep is for a needless stop to show
         )
         node.shell("systemctl daemon-reload; systemctl restart allotd")
         self.assertEqual(node.shell("systemctl show -P LoadState allot-run-web.1").out, "loaded\n")
