@@ -220,7 +220,8 @@ Growth GrowthHistory::growth(const Moment& moment) const {
   std::vector<Run> runs = runs_in(bursts_);
   if (runs.empty()) return {};
   if (runs.size() > 1 && total(runs.back()) < moment.noise) runs.pop_back();
-  join_last(runs, was_held_up);
+  // A rise too small to cause a scan may date from before the pause, so it ends no hold-up.
+  if (total(runs.back()) >= moment.resolution.percent(25)) join_last(runs, was_held_up);
   Growth growth = growth_of(runs.back());
   growth.is_growing = growth.amount >= moment.noise && !has_stopped(runs.back(), moment);
   return growth;

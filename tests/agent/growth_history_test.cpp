@@ -30,7 +30,7 @@ class Grower {
   }
 
  private:
-  GrowthHistory::Moment moment() const { return {now_, 1_MiB, 4_MiB, 16_MiB, {}}; }
+  GrowthHistory::Moment moment() const { return {now_, 1_MiB, 4_MiB, 20_MiB, {}}; }
 
   Instant now_{1h};
   GrowthHistory history_{now_};
@@ -69,6 +69,14 @@ TEST(GrowthHistory, OneLongPauseEndsARun) {
   slow.wait(20s);
   slow.take(12_MiB);
   EXPECT_NEAR(slow.growing_by(), 12, 1);
+}
+
+TEST(GrowthHistory, TheLastFewMegabytesOfAWarmUpMayBeSeenLate) {
+  Grower job;
+  job.take(600_MiB, 6s);
+  job.wait(1s);
+  job.take(4_MiB);
+  EXPECT_EQ(job.growing_by(), 4);
 }
 
 TEST(GrowthHistory, LargeStepsHaveStoppedSoonAfterOneIsMissed) {
