@@ -151,7 +151,8 @@ class Joining(WithFleet):
         hub = self.start_hub("--certificate-lifetime", "16s", name="brief")
         agent = self.join(hub, "n1")
         first = credentials(agent)["certificate"]
-        eventually(lambda: credentials(agent)["certificate"] != first)
+        time.sleep(17)  # until the first certificate has expired
+        self.assertNotEqual(credentials(agent)["certificate"], first)
         hub.stop()
         hub.start().until("node", "n1", lambda node: holds(node, "Ready"))
         agent.stop()

@@ -217,8 +217,7 @@ class TheSystemKeepsItsShare(VmTestCase):
         quiet = node.start("quiet", "hold 10")
         node.await_death(node.service("hog", "leak 0"))
         bomb = node.service("bomb", "bomb")
-        was_refused = lambda: node.keyed(f"{CGROUPS}/{bomb}/pids.events", "max") > 0
-        eventually(lambda: was_refused() or "t-bomb.service" in node.evicted())
+        eventually(lambda: node.keyed(f"{CGROUPS}/{bomb}/pids.events", "max") > 0)
         self.assertLessEqual(node.kernel("pids.current"), 150)
         node.shell("systemd-run --wait true")
         self.assert_only_evicted(["t-hog.service", "t-bomb.service"], spared=[system, quiet])

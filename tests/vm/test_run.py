@@ -171,8 +171,4 @@ for interrupt in lambda: os.write(terminal, b"\\3"), lambda: os.kill(pid, signal
             time.sleep(1)
             self.node.kill(self.node.agent(), signal.SIGKILL)
 
-        # On a slow machine a client may give up before the agent is back.
-        admitted = self.race(disturb).count("0")
-        while self.node.shell("allot run -d --request memory=48Mi hog", check=False).code == 0:
-            admitted += 1
-        self.assertEqual(admitted, 10)
+        self.assertEqual(self.race(disturb).count("0"), 10)
