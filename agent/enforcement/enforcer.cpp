@@ -177,7 +177,7 @@ std::optional<ConditionReason> Enforcer::apply(const EnforcementPlan& plan) {
     UnitState& unit = checkpoint_.units().at(cgroup);
     if (plan.memory.contains(cgroup)) unit.eviction_limit = plan.memory.at(cgroup).eviction_limit;
     // allot starts only the workload slice, and systemd then starts that slice's parents.
-    if (!unit.exists && !(plan.slice + "/").starts_with(cgroup + "/")) {
+    if (!unit.exists && !is_within(plan.slice, cgroup)) {
       problem = {
           reasons::kCgroupMissing,
           fmt::format("there is no cgroup {}; start {}, or correct the setting that names it",

@@ -40,7 +40,7 @@ Amount GrowthTracker::observe(const std::vector<Workload>& workloads, Amount res
     const auto usage = workload.usage.find(resource_);
     auto known = histories_.extract(workload.id);
     if (usage == workload.usage.end()) {
-      // It must not seem to be new when it can be measured again.
+      // Its history is kept. Otherwise all its usage would count as growth at the next reading.
       next.insert(std::move(known));
       continue;
     }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <span>
 
+#include "agent/eviction/sample.h"
+
 namespace allot::agent {
 namespace {
 
@@ -18,11 +20,11 @@ constexpr Duration kShortPause = 1s;
 constexpr Duration kSlowRunPause = 3s;
 // A leak can be held up for this long, as while the kernel reclaims for it.
 constexpr Duration kLongestHoldUp = 4s;
-// One pause of more than this ends a run. Several of them can be those of a leak that takes steps.
+// A single pause of more than this ends a run. If there are several, it may be a leak in steps.
 constexpr Duration kLongPause = 10s;
 // Growth from before a pause of more than this is forgotten.
 constexpr Duration kLongestPause = 10min;
-// Growth from while no agent was running is given the pace of having taken this long.
+// Growth that happened while allotd was not running is assumed to have taken this long.
 constexpr Duration kAssumedOutage = 10s;
 
 // One burst, or several in a row.
@@ -41,15 +43,16 @@ Duration pause_between(const Burst& before, const Burst& after) {
   return after.began_after - before.last_rise;
 }
 
-// If it paused at all, it may have been still right up to the scan that saw it rise again.
+// A workload that was seen to be still may have stayed so until the next scan that saw it rise.
 Duration longest_possible_pause(const Burst& before, const Burst& after) {
   if (pause_between(before, after) <= Duration{}) return {};
   return after.first_rise - before.last_rise;
 }
 
-// Returns the run without a small beginning that is long past. That is one which is less than half
-// of the rest, and was followed by a pause that is longer than the rest took.
-Run main_part(Run run) {
+// Drops the beginning of a run if it is less than half as large as the rest, and the pause after it
+// lasted longer than the rest did. For example, 5Mi, a pause of a minute and then 300Mi in two
+// seconds count as 300Mi in two seconds.
+Run without_small_beginning(Run run) {
   for (std::size_t first = run.size() - 1; first > 0; --first) {
     const Run rest = run.subspan(first);
     if (pause_between(run[first - 1], run[first]) > std::max(length(rest), kShortPause) &&
@@ -72,9 +75,9 @@ Run last_part(Run run, std::int64_t percent) {
 // How much the run would grow in `time`, at the pace of its last third. Each burst's time includes
 // the pause before it.
 Amount expected_in(Run run, Duration time) {
-  const Run main = main_part(run);
-  const Run recent = last_part(main, 33);
-  const Duration took = recent.size() == main.size()
+  const Run counted = without_small_beginning(run);
+  const Run recent = last_part(counted, 33);
+  const Duration took = recent.size() == counted.size()
                             ? length(recent)
                             : recent.back().last_rise - std::prev(recent.begin())->last_rise;
   return total(recent).scaled(time.count(), std::max<Duration>(took, 1ms).count());
@@ -100,18 +103,20 @@ bool is_creep(Run earlier, Run later) {
   return total(later) < expected_in(earlier, took).percent(5);
 }
 
-// Whether `later` makes up for the pause before it. It does if it has added half of what `earlier`
-// would have by now, or if it is a like step: half as large as `earlier`, and no creep.
+// Whether `later` is enough to show that `earlier` had not ended. Either of these is:
+//   - half of what `earlier` would have added by now, had it not paused;
+//   - half as much as `earlier`, and faster than a creep.
 bool makes_up_for_pause(Run earlier, Run later) {
   const Amount expected = expected_in(earlier, later.back().last_rise - earlier.back().last_rise);
   return total(later) >= expected.percent(50) ||
          (total(later) >= total(earlier).percent(50) && !is_creep(earlier, later));
 }
 
-// Whether `earlier` was only held up: every pause since has been short, and `later` is no creep. A
-// start-up is expected to end, so a shorter pause ends it, even one that is only possible.
+// Whether `earlier` was only held up: every pause since has been short, and `later` is faster than
+// a creep. Growth at start-up is expected to end, so it is allowed a shorter pause, and is judged
+// by the longest that it may have paused.
 bool was_held_up(Run earlier, Run later) {
-  const bool is_start_up = main_part(earlier).front().is_start_up;
+  const bool is_start_up = without_small_beginning(earlier).front().is_start_up;
   const Duration for_start_up = std::clamp(length(earlier) / 3, kShortPause, kLongestHoldUp);
   const auto is_too_long = [&](const Burst& before, const Burst& after) {
     return is_start_up ? longest_possible_pause(before, after) > for_start_up
@@ -148,21 +153,23 @@ std::vector<Run> runs_in(const std::vector<Burst>& bursts) {
 }
 
 Growth growth_of(Run run) {
-  const Run main = main_part(run);
-  const Burst& first = main.front();
-  return {total(main), first.is_timed ? std::optional{first.began_after} : std::nullopt,
+  const Run counted = without_small_beginning(run);
+  const Burst& first = counted.front();
+  return {total(counted), first.is_timed ? std::optional{first.began_after} : std::nullopt,
           run.back().last_rise};
 }
 
-// A run has stopped once its present pause is longer than the table allows.
+// A run has stopped once its present pause is longer than the table allows. "Much" is the node's
+// resolution or more.
 //
-//   at its pace it would have grown   others have grown   allowed pause
-//   -------------------------------   -----------------   -------------------------------------
-//   little                            little or much      3 usual pauses, and at least 3 s
-//   much                              little              3 usual pauses, and at least 1 s
-//   much                              much                3 usual pauses, and at least 250 ms
+//   it would have grown    other workloads grew   allowed pause
+//   during this pause      during this pause
+//   --------------------   --------------------   -------------------------------------
+//   little                 little or much         3 usual pauses, and at least 3 s
+//   much                   little                 3 usual pauses, and at least 1 s
+//   much                   much                   3 usual pauses, and at least 250 ms
 //
-// In the last two rows, a run whose usual pause is long gets only half as many, plus ten seconds.
+// In the last two rows, the allowed pause is also at most 1.5 usual pauses plus ten seconds.
 bool has_stopped(Run run, const GrowthHistory::Moment& moment) {
   const Duration pause = moment.now - run.back().last_rise;
   const Duration allowed = usual_pause(run) * 3;
@@ -188,15 +195,16 @@ void GrowthHistory::add(Amount rise, std::optional<Instant> since, const Moment&
               .grown_on_node = moment.grown_on_node,
               .is_start_up = since && *since - first_seen_ < kUnnoticedPause,
               .is_timed = since.has_value()};
-  // Small rises make one slow burst together. Before a large rise, they take on its time.
-  if (rise < moment.least_rise && !too_small_.amount.is_zero()) {
-    extend(too_small_, burst);
-    burst = too_small_;
+  // Rises below `least_rise` are collected into one burst that spans them all. If a larger rise
+  // comes first, they are added to its amount, and its times stay as they are.
+  if (rise < moment.least_rise && !small_rises_.amount.is_zero()) {
+    extend(small_rises_, burst);
+    burst = small_rises_;
   } else {
-    burst.amount += too_small_.amount;
+    burst.amount += small_rises_.amount;
   }
   const bool is_too_small = burst.amount < moment.least_rise;
-  too_small_ = is_too_small ? burst : Burst{};
+  small_rises_ = is_too_small ? burst : Burst{};
   if (!is_too_small) append(burst);
 }
 
@@ -220,8 +228,9 @@ Growth GrowthHistory::growth(const Moment& moment) const {
   std::vector<Run> runs = runs_in(bursts_);
   if (runs.empty()) return {};
   if (runs.size() > 1 && total(runs.back()) < moment.noise) runs.pop_back();
-  // A rise too small to cause a scan may date from before the pause, so it ends no hold-up.
-  if (total(runs.back()) >= moment.resolution.percent(25)) join_last(runs, was_held_up);
+  // A rise too small to cause a scan may have happened before the pause and been seen late. It does
+  // not show that growth has resumed.
+  if (total(runs.back()) >= scan_step(moment.resolution)) join_last(runs, was_held_up);
   Growth growth = growth_of(runs.back());
   growth.is_growing = growth.amount >= moment.noise && !has_stopped(runs.back(), moment);
   return growth;

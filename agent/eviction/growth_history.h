@@ -16,13 +16,13 @@ struct Growth {
   bool is_growing = false;
 };
 
-// Growth that went on from each scan to the next.
+// Growth without a pause: every scan during it found a rise.
 struct Burst {
   Amount amount{};
   Instant began_after{};  // the last poll that found no change
-  Instant first_rise{};   // the first scan that found one
+  Instant first_rise{};   // the first scan that found a rise
   Instant last_rise{};
-  Amount grown_on_node{};    // by all workloads together, at the last rise
+  Amount grown_on_node{};    // `Moment::grown_on_node` at the last rise
   bool is_start_up = false;  // it began as the workload was first seen
   bool is_timed = true;      // false if no agent was running when it began
 };
@@ -63,7 +63,7 @@ class GrowthHistory {
 
   Instant first_seen_;
   std::vector<Burst> bursts_;  // oldest first
-  Burst too_small_;            // the rises that have yet to add up to `least_rise`
+  Burst small_rises_;          // the rises that have yet to add up to `least_rise`
 };
 
 }  // namespace allot::agent

@@ -19,6 +19,10 @@ struct Stall {
   std::uint64_t workload = 0;
 };
 
+// The least change in the slice's usage that causes a new scan of the workloads. `resolution` is
+// the smallest change that is clearly more than noise.
+constexpr Amount scan_step(Amount resolution) { return resolution.percent(25); }
+
 // The node at one moment. What could not be read is absent, and meets no threshold.
 struct Sample {
   std::optional<cgroups::MemoryUse> slice{};

@@ -36,7 +36,7 @@ void Victims::observe(const std::vector<Workload>* scan, Instant now) {
     victim.is_gone = found == scan->end();
     const Resources before =
         std::exchange(victim.usage, victim.is_gone ? Resources{} : found->usage);
-    // What could not be measured is taken to be held still.
+    // A resource that could not be measured keeps its last known usage.
     if (!victim.is_gone) victim.usage.insert(before.begin(), before.end());
     const auto fell = [&usage = victim.usage](const auto& entry) {
       return amount_of(usage, entry.first) < entry.second;

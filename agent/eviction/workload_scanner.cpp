@@ -52,7 +52,7 @@ void WorkloadScanner::on_cgroups_changed() {
 
 bool WorkloadScanner::is_outdated(const Sample& sample, Amount resolution) const {
   const Sample& last = at_last_scan_;
-  const Amount step = resolution.percent(25);
+  const Amount step = scan_step(resolution);
   // Pinned cache counts as usage, but only a scan measures it, so any change in the charge matters.
   const bool cache_moved = pinned_ && sample.slice && last.slice &&
                            distance(sample.slice->charged, last.slice->charged) >= step;

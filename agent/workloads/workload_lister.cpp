@@ -101,9 +101,7 @@ SliceContents WorkloadLister::scan(Detail detail) {
 // A workload that cannot be read has not ended. It keeps its request while its cgroup exists.
 void WorkloadLister::add_unreadable(std::vector<Workload>& found) const {
   for (const Workload& known : last_found_) {
-    const auto hides_it = [&](const std::string& path) {
-      return (known.cgroup + "/").starts_with(path + "/");
-    };
+    const auto hides_it = [&](const std::string& path) { return is_within(known.cgroup, path); };
     if (std::ranges::any_of(unreadable_, hides_it) &&
         machine_.cgroup(known.cgroup).id() == known.id)
       found.push_back(known);

@@ -61,7 +61,7 @@ class WorkloadLister {
   // The requests of the units that allot started, by cgroup id. They never change, so each unit
   // file is read only once.
   RequestsById cached_requests_;
-  std::vector<Workload> last_found_;
+  std::vector<Workload> last_found_;  // by the last scan, without their usage
   // The state of the scan in progress.
   Detail detail_ = Detail::kRequests;
   RequestsById next_cached_requests_;
@@ -72,8 +72,8 @@ class WorkloadLister {
 // The sum of the workloads' requests, with one "pods" for each workload or replica.
 Resources total_requests(const std::vector<Workload>& workloads);
 Amount total_usage(const std::vector<Workload>& workloads, const std::string& resource);
-// How much of the `measured` memory without an owner is counted and reported. An unreadable
-// workload's memory would seem to have none, so after such a scan the figure may only fall.
+// How much of the `measured` memory without an owner is counted and reported. If the scan could not
+// read some workload, that one's memory seems to have no owner, so the figure may not rise.
 Amount counted_as_unowned(Amount measured, bool is_scan_whole, Amount counted_before);
 
 }  // namespace allot::agent

@@ -129,4 +129,8 @@ std::string parent_of(std::string_view path) {
 
 std::string_view name_of(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
+bool is_within(const std::string& path, const std::string& ancestor) {
+  return (path + "/").starts_with(ancestor + "/");
+}
+
 }  // namespace allot

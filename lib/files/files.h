@@ -45,6 +45,8 @@ void replace_file(const std::string& path, std::string_view contents, Survives s
 void remove_if_present(const std::string& path);
 
 std::string parent_of(std::string_view path);
+// Whether `path` is `ancestor` or lies below it. Neither may end in a slash.
+bool is_within(const std::string& path, const std::string& ancestor);
 std::string_view name_of(std::string_view path);
 
 }  // namespace allot

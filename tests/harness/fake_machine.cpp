@@ -5,6 +5,7 @@
 #include <csignal>
 #include <fstream>
 
+#include "lib/files/files.h"
 #include "lib/files/tree.h"
 
 namespace allot::agent {
@@ -13,10 +14,6 @@ namespace {
 constexpr Amount kInodes{1'000'000};
 
 std::string folder_of(const std::string& cgroup) { return "/sys/fs/cgroup" + cgroup; }
-
-bool is_within(const std::string& cgroup, const std::string& ancestor) {
-  return (cgroup + "/").starts_with(ancestor + "/");
-}
 
 }  // namespace
 
