@@ -162,21 +162,39 @@ Growth growth_of(Run run) {
 // A run has stopped once its present pause is longer than the table allows. "Much" is the node's
 // resolution or more.
 //
-//   it would have grown    other workloads grew   allowed pause
-//   during this pause      during this pause
-//   --------------------   --------------------   -------------------------------------
-//   little                 little or much         3 usual pauses, and at least 3 s
-//   much                   little                 3 usual pauses, and at least 1 s
-//   much                   much                   3 usual pauses, and at least 250 ms
+//   it has grown   it would have grown   others grew         allowed pause: 3 usual
+//                  during this pause     during this pause   pauses, and at least
+//   ------------   -------------------   -----------------   ----------------------
+//   any amount     little                little              3 s
+//   much           little                much                3 s
+//   little         little                much                250 ms
+//   any amount     much                  little              1 s
+//   any amount     much                  much                250 ms
 //
 // In the last two rows, the allowed pause is also at most 1.5 usual pauses plus ten seconds.
 bool has_stopped(Run run, const GrowthHistory::Moment& moment) {
   const Duration pause = moment.now - run.back().last_rise;
   const Duration allowed = usual_pause(run) * 3;
-  if (expected_in(run, pause) < moment.resolution) return pause > std::max(allowed, kSlowRunPause);
   const bool others_grew = moment.grown_on_node - run.back().grown_on_node >= moment.resolution;
+  if (expected_in(run, pause) < moment.resolution) {
+    const bool is_overtaken = others_grew && total(run) < moment.resolution;
+    return pause > std::max(allowed, is_overtaken ? kUnnoticedPause : kSlowRunPause);
+  }
   return pause > std::max(std::min(allowed, allowed / 2 + kLongPause),
                           others_grew ? kUnnoticedPause : kShortPause);
+}
+
+// The latest run, or the one before if the latest may be noise.
+Growth growth_in(const std::vector<Burst>& bursts, const GrowthHistory::Moment& moment) {
+  std::vector<Run> runs = runs_in(bursts);
+  if (runs.empty()) return {};
+  if (runs.size() > 1 && total(runs.back()) < moment.noise) runs.pop_back();
+  // A rise too small to cause a scan may have happened before the pause and been seen late. It does
+  // not show that growth has resumed.
+  if (total(runs.back()) >= scan_step(moment.resolution)) join_last(runs, was_held_up);
+  Growth growth = growth_of(runs.back());
+  growth.is_growing = growth.amount >= moment.noise && !has_stopped(runs.back(), moment);
+  return growth;
 }
 
 void extend(Burst& burst, const Burst& later) {
@@ -205,7 +223,13 @@ void GrowthHistory::add(Amount rise, std::optional<Instant> since, const Moment&
   }
   const bool is_too_small = burst.amount < moment.least_rise;
   small_rises_ = is_too_small ? burst : Burst{};
-  if (!is_too_small) append(burst);
+  if (is_too_small) return;
+  if (!growth_despite_slowing(growth_in(bursts_, moment), moment)) {
+    before_slowing_ = bursts_;
+    since_slowing_ = {};
+  }
+  since_slowing_ += burst.amount;
+  append(burst);
 }
 
 void GrowthHistory::append(const Burst& burst) {
@@ -225,15 +249,20 @@ void GrowthHistory::append(const Burst& burst) {
 }
 
 Growth GrowthHistory::growth(const Moment& moment) const {
-  std::vector<Run> runs = runs_in(bursts_);
-  if (runs.empty()) return {};
-  if (runs.size() > 1 && total(runs.back()) < moment.noise) runs.pop_back();
-  // A rise too small to cause a scan may have happened before the pause and been seen late. It does
-  // not show that growth has resumed.
-  if (total(runs.back()) >= scan_step(moment.resolution)) join_last(runs, was_held_up);
-  Growth growth = growth_of(runs.back());
-  growth.is_growing = growth.amount >= moment.noise && !has_stopped(runs.back(), moment);
-  return growth;
+  const Growth present = growth_in(bursts_, moment);
+  return growth_despite_slowing(present, moment).value_or(present);
+}
+
+// The run in `before_slowing_` with the rises since, if it has not stopped and is more than
+// `present`.
+std::optional<Growth> GrowthHistory::growth_despite_slowing(const Growth& present,
+                                                            const Moment& moment) const {
+  Growth whole = growth_in(before_slowing_, moment);
+  whole.amount += since_slowing_;
+  whole.last_rise = std::max(whole.last_rise, present.last_rise);
+  if (!whole.is_growing || (present.is_growing && present.amount >= whole.amount))
+    return std::nullopt;
+  return whole;
 }
 
 Growth GrowthHistory::latest() const {

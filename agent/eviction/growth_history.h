@@ -37,6 +37,9 @@ struct Burst {
 //   it takes 16Mi more after a minute                            growing, by 16Mi
 //   a leak has taken 4Mi every minute, and been still for two    growing, by all that it has taken
 //   a leak takes 130Mi, is held up for 3 s, and takes 16Mi       growing, by 146Mi
+//   a leak takes 400Mi in a second, and then only 5Mi in 100 ms  growing, by 405Mi
+//
+// A workload that rises never counts for less than it would have if it had stood still.
 class GrowthHistory {
  public:
   // The node at one scan.
@@ -53,17 +56,23 @@ class GrowthHistory {
 
   // The workload has risen by `rise` at some time after `since`, if that is known.
   void add(Amount rise, std::optional<Instant> since, const Moment& moment);
-  // The latest run, or the one before if the latest may be noise.
+  // The run that is going on, or else the one that stopped last.
   Growth growth(const Moment& moment) const;
   // The latest run, however small. It is never marked as growing.
   Growth latest() const;
 
  private:
   void append(const Burst& burst);
+  std::optional<Growth> growth_despite_slowing(const Growth& present, const Moment& moment) const;
 
   Instant first_seen_;
   std::vector<Burst> bursts_;  // oldest first
   Burst small_rises_;          // the rises that have yet to add up to `least_rise`
+
+  // Growth that slows down, as when the kernel throttles it, looks like the start of a new run. So
+  // the bursts from before the latest rises are kept, and their run counts until it has stopped.
+  std::vector<Burst> before_slowing_;
+  Amount since_slowing_;  // the sum of those latest rises
 };
 
 }  // namespace allot::agent

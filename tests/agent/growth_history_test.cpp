@@ -6,6 +6,8 @@
 
 #include <utility>
 
+#include "tests/harness/dice.h"
+
 namespace allot::agent {
 namespace {
 
@@ -77,6 +79,30 @@ TEST(GrowthHistory, TheLastFewMegabytesOfAWarmUpMayBeSeenLate) {
   job.wait(1s);
   job.take(4_MiB);
   EXPECT_EQ(job.growing_by(), 4);
+}
+
+TEST(GrowthHistory, ALeakThatIsThrottledKeepsItsWholeGrowth) {
+  for (int last = 1; last <= 20; ++last) {
+    Grower leak;
+    leak.take(800_MiB, 1s);
+    leak.take((1_MiB).scaled(last, 1));
+    EXPECT_EQ(leak.growing_by(), 800 + last);
+  }
+}
+
+TEST(GrowthHistory, RisingNeverCountsForLessThanStandingStill) {
+  for (int seed = 0; seed < 1000; ++seed) {
+    Dice dice{seed};
+    const auto up_to_twelve_doublings = [&] { return 1 + dice.below(1 << dice.below(13)); };
+    Grower rising;
+    for (int step = 0; step < 50; ++step) {
+      if (dice.flip()) rising.wait(up_to_twelve_doublings() * 25ms);
+      Grower still = rising;
+      still.wait(100ms);
+      rising.take((128_KiB).scaled(up_to_twelve_doublings(), 1));
+      ASSERT_GE(rising.growing_by(), still.growing_by()) << "seed " << seed << ", step " << step;
+    }
+  }
 }
 
 TEST(GrowthHistory, LargeStepsHaveStoppedSoonAfterOneIsMissed) {

@@ -65,6 +65,26 @@ TEST(VictimStory, ALeakThatIsHeldUpKeepsItsWholeGrowth) {
   }
 }
 
+TEST(VictimStory, ASmallJobThatHasJustStartedOutlivesALeakThatSlowsDownAtTheLimit) {
+  for (const Duration held_up : {0ms, 300ms, 1200ms}) {
+    for (const Amount last_rise : {2_MiB, 4_MiB, 5_MiB, 9_MiB}) {
+      SCOPED_TRACE(fmt::format("{} us, {} bytes", held_up.count(), last_rise.count()));
+      TestNode node{kAt600};
+      node.advance(10s);
+      node.systemd.add_service("quiet.service", "allot.slice");
+      node.grow("quiet.service", 7_MiB, 7_MiB);
+      node.systemd.add_service("leak.service", "allot.slice");
+      node.grow("leak.service", 590_MiB, 590_MiB);
+      node.advance(held_up);
+      node.grow("leak.service", last_rise, last_rise.scaled(10, 1));
+      node.call("GetStatus");  // in place of the kernel's event
+      node.advance(1s);
+      EXPECT_THAT(node.events(), ElementsAre("Evicted leak.service allocatableMemory.available"));
+      std::cout << node.last_event().ShortDebugString() << "\n";
+    }
+  }
+}
+
 TEST(VictimStory, AStepSoonAfterAStartUpDoesNotBringTheStartUpBack) {
   TestNode node{kAt600};
   ASSERT_EQ(node.run("leak"), "ok");
