@@ -77,7 +77,12 @@ void share_out(Amount spare, std::span<Workload> workloads) {
 void collect(CgroupNode& node, bool shares_protection, std::vector<Workload>& found) {
   if (node.workload) return found.push_back(std::move(*node.workload));
   const std::size_t first = found.size();
-  for (CgroupNode& child : node.children) collect(child, shares_protection, found);
+  for (CgroupNode& child : node.children) {
+    collect(child, shares_protection, found);
+    node.unreadable_requests += child.unreadable_requests;
+  }
+  // Workloads that could not be read keep their part, so the others divide only the rest.
+  node.protection = node.protection - node.unreadable_requests;
   const std::span below = std::span(found).subspan(first);
   Amount requested;
   for (Workload& one : below) {

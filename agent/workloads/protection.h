@@ -21,6 +21,7 @@ struct CgroupNode {
   bool is_user_manager = false;
   std::optional<Workload> workload{};
   std::vector<CgroupNode> children{};
+  Amount unreadable_requests{};  // the memory requests of workloads below that could not be read
 };
 
 // Returns the page cache that the slice cannot reclaim because of a MemoryMin below it, and adds

@@ -92,19 +92,18 @@ SliceContents WorkloadLister::scan(Detail detail) {
   if (!std::ranges::all_of(slice.children, &Amount::is_zero, &CgroupNode::min))
     contents.pinned_cache = count_pinned_cache(slice, shares);
   contents.workloads = workloads_with_requests(std::move(slice), shares);
-  add_unreadable(contents.workloads);
+  contents.workloads.insert(contents.workloads.end(), unreadable_.begin(), unreadable_.end());
   last_found_ = contents.workloads;
   for (Workload& workload : last_found_) workload.usage.clear();
   return contents;
 }
 
 // A workload that cannot be read has not ended. It keeps its request while its cgroup exists.
-void WorkloadLister::add_unreadable(std::vector<Workload>& found) const {
+void WorkloadLister::keep_unreadable(const std::string& path, CgroupNode& parent) {
   for (const Workload& known : last_found_) {
-    const auto hides_it = [&](const std::string& path) { return is_within(known.cgroup, path); };
-    if (std::ranges::any_of(unreadable_, hides_it) &&
-        machine_.cgroup(known.cgroup).id() == known.id)
-      found.push_back(known);
+    if (!is_within(known.cgroup, path) || machine_.cgroup(known.cgroup).id() != known.id) continue;
+    unreadable_.push_back(known);
+    parent.unreadable_requests += amount_of(known.declared.resources, kMemory);
   }
 }
 
@@ -122,7 +121,7 @@ void WorkloadLister::read_children(const Place& place, CgroupNode& node) {
       auto child = read_child({path, place.depth + 1, place.user, place.inherits_min});
       if (child) node.children.push_back(std::move(*child));
     });
-    if (!is_read) unreadable_.push_back(path);
+    if (!is_read) keep_unreadable(path, node);
   }
 }
 

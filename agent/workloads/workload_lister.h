@@ -53,7 +53,7 @@ class WorkloadLister {
   std::optional<CgroupNode> read_workload(const Place& place);
   // Runs `read`, and returns whether it succeeded.
   bool note_error(const std::function<void()>& read);
-  void add_unreadable(std::vector<Workload>& found) const;
+  void keep_unreadable(const std::string& path, CgroupNode& parent);
 
   cgroups::Machine machine_;
   std::string cgroup_;
@@ -66,7 +66,7 @@ class WorkloadLister {
   Detail detail_ = Detail::kRequests;
   RequestsById next_cached_requests_;
   std::optional<std::string> read_error_;
-  std::vector<std::string> unreadable_;  // the paths of cgroups that were left out
+  std::vector<Workload> unreadable_;  // as the last scan found them
 };
 
 // The sum of the workloads' requests, with one "pods" for each workload or replica.

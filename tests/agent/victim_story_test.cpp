@@ -347,6 +347,22 @@ TEST(VictimStory, AWorkloadThatCannotBeReadKeepsItsRequest) {
   EXPECT_EQ(node.status().requested().at("memory"), "500Mi");
 }
 
+TEST(VictimStory, AWorkloadThatCannotBeReadKeepsItsShareOfASubSlicesRequest) {
+  TestNode node{kAt600};
+  node.systemd.set_properties("allot-db.slice", {{Property::kMemoryLow, {400_MiB}}});
+  for (const char* unit : {"a.service", "b.service"}) {
+    node.systemd.add_service(unit, "allot-db.slice");
+    node.grow(unit, 50_MiB);
+  }
+  ASSERT_EQ(node.run("first", {.request = "memory=100Mi"}), "ok");
+  ASSERT_EQ(node.status().requested().at("memory"), "500Mi");
+  node.machine.write_cgroup_file("/allot.slice/allot-db.slice/a.service", "memory.low", "garbage");
+  node.grow("first", 50_MiB);
+  node.advance(6s);
+  ASSERT_EQ(node.condition(kEvictionWorking), "False: WorkloadUnreadable");
+  EXPECT_EQ(node.status().requested().at("memory"), "500Mi");
+}
+
 TEST(VictimStory, AGracePeriodHoldsWhileAnotherWorkloadIsEvictedForAnotherResource) {
   TestNode node{"evictionMaxPodGracePeriod: 20"};
   ASSERT_EQ(node.run("filler"), "ok");
