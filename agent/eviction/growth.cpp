@@ -56,11 +56,12 @@ Amount GrowthTracker::observe(const std::vector<Workload>& workloads, Amount res
     rises.emplace_back(history, usage->second - before,
                        is_first ? std::nullopt : std::optional{since});
     total += usage->second - before;
+    history->grown += usage->second - before;
     record_levels(workload, usage->second, *history);
   }
   grown_ += total;
   for (const auto& [history, rise, since] : rises) {
-    if (!rise.is_zero()) history->rises.add(rise, since, moment());
+    if (!rise.is_zero()) history->rises.add(rise, since, moment(*history));
   }
 
   histories_ = std::move(next);
@@ -91,7 +92,7 @@ void GrowthTracker::record_levels(const Workload& workload, Amount usage, Histor
 
 Growth GrowthTracker::growth(std::uint64_t id) const {
   const auto found = histories_.find(id);
-  return found == histories_.end() ? Growth{} : found->second.rises.growth(moment());
+  return found == histories_.end() ? Growth{} : found->second.rises.growth(moment(found->second));
 }
 
 std::optional<Growth> GrowthTracker::first_regrowth(std::uint64_t id) const {

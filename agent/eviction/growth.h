@@ -65,6 +65,7 @@ class GrowthTracker {
  private:
   struct History {
     GrowthHistory rises;
+    Amount grown{};  // its part of `grown_`
     PeakWindow sampled{};
     PeakWindow with_spikes{};
     Amount kernel_peak{};  // memory.peak at the last sample
@@ -76,8 +77,8 @@ class GrowthTracker {
   };
 
   void record_levels(const Workload& workload, Amount usage, History& history) const;
-  GrowthHistory::Moment moment() const {
-    return {*last_, least_rise_, noise(), resolution_, grown_};
+  GrowthHistory::Moment moment(const History& history) const {
+    return {*last_, least_rise_, noise(), resolution_, grown_ - history.grown};
   }
 
   std::string resource_;

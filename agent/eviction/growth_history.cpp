@@ -162,26 +162,25 @@ Growth growth_of(Run run) {
 // A run has stopped once its present pause is longer than the table allows. "Much" is the node's
 // resolution or more.
 //
-//   it has grown   it would have grown   others grew         allowed pause: 3 usual
-//                  during this pause     during this pause   pauses, and at least
-//   ------------   -------------------   -----------------   ----------------------
-//   any amount     little                little              3 s
-//   much           little                much                3 s
-//   little         little                much                250 ms
-//   any amount     much                  little              1 s
-//   any amount     much                  much                250 ms
+//   it would have grown   other workloads grew           allowed pause: 3 usual
+//   during this pause     during this pause              pauses, and at least
+//   -------------------   ----------------------------   ----------------------
+//   little                little, or less than the run   3 s
+//   little                much, and as much as the run   250 ms
+//   much                  little                         1 s
+//   much                  much                           250 ms
 //
 // In the last two rows, the allowed pause is also at most 1.5 usual pauses plus ten seconds.
 bool has_stopped(Run run, const GrowthHistory::Moment& moment) {
   const Duration pause = moment.now - run.back().last_rise;
   const Duration allowed = usual_pause(run) * 3;
-  const bool others_grew = moment.grown_on_node - run.back().grown_on_node >= moment.resolution;
+  const Amount others_grew = moment.grown_by_others - run.back().grown_by_others;
   if (expected_in(run, pause) < moment.resolution) {
-    const bool is_overtaken = others_grew && total(run) < moment.resolution;
+    const bool is_overtaken = others_grew >= std::max(moment.resolution, total(run));
     return pause > std::max(allowed, is_overtaken ? kUnnoticedPause : kSlowRunPause);
   }
   return pause > std::max(std::min(allowed, allowed / 2 + kLongPause),
-                          others_grew ? kUnnoticedPause : kShortPause);
+                          others_grew >= moment.resolution ? kUnnoticedPause : kShortPause);
 }
 
 // The latest run, or the one before if the latest may be noise.
@@ -197,10 +196,14 @@ Growth growth_in(const std::vector<Burst>& bursts, const GrowthHistory::Moment& 
   return growth;
 }
 
+bool ranks_higher(const Growth& one, const Growth& other) {
+  return one.is_growing && (!other.is_growing || one.amount > other.amount);
+}
+
 void extend(Burst& burst, const Burst& later) {
   burst.amount += later.amount;
   burst.last_rise = later.last_rise;
-  burst.grown_on_node = later.grown_on_node;
+  burst.grown_by_others = later.grown_by_others;
 }
 
 }  // namespace
@@ -210,7 +213,7 @@ void GrowthHistory::add(Amount rise, std::optional<Instant> since, const Moment&
               .began_after = since.value_or(moment.now - kAssumedOutage),
               .first_rise = moment.now,
               .last_rise = moment.now,
-              .grown_on_node = moment.grown_on_node,
+              .grown_by_others = moment.grown_by_others,
               .is_start_up = since && *since - first_seen_ < kUnnoticedPause,
               .is_timed = since.has_value()};
   // Rises below `least_rise` are collected into one burst that spans them all. If a larger rise
@@ -224,11 +227,7 @@ void GrowthHistory::add(Amount rise, std::optional<Instant> since, const Moment&
   const bool is_too_small = burst.amount < moment.least_rise;
   small_rises_ = is_too_small ? burst : Burst{};
   if (is_too_small) return;
-  if (!growth_despite_slowing(growth_in(bursts_, moment), moment)) {
-    before_slowing_ = bursts_;
-    since_slowing_ = {};
-  }
-  since_slowing_ += burst.amount;
+  if (!ranks_higher(growth_in(largest_, moment), growth_in(bursts_, moment))) largest_ = bursts_;
   append(burst);
 }
 
@@ -250,19 +249,9 @@ void GrowthHistory::append(const Burst& burst) {
 
 Growth GrowthHistory::growth(const Moment& moment) const {
   const Growth present = growth_in(bursts_, moment);
-  return growth_despite_slowing(present, moment).value_or(present);
-}
-
-// The run in `before_slowing_` with the rises since, if it has not stopped and is more than
-// `present`.
-std::optional<Growth> GrowthHistory::growth_despite_slowing(const Growth& present,
-                                                            const Moment& moment) const {
-  Growth whole = growth_in(before_slowing_, moment);
-  whole.amount += since_slowing_;
-  whole.last_rise = std::max(whole.last_rise, present.last_rise);
-  if (!whole.is_growing || (present.is_growing && present.amount >= whole.amount))
-    return std::nullopt;
-  return whole;
+  Growth earlier = growth_in(largest_, moment);
+  earlier.last_rise = std::max(earlier.last_rise, present.last_rise);
+  return ranks_higher(earlier, present) ? earlier : present;
 }
 
 Growth GrowthHistory::latest() const {

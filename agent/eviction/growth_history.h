@@ -22,7 +22,7 @@ struct Burst {
   Instant began_after{};  // the last poll that found no change
   Instant first_rise{};   // the first scan that found a rise
   Instant last_rise{};
-  Amount grown_on_node{};    // `Moment::grown_on_node` at the last rise
+  Amount grown_by_others{};  // `Moment::grown_by_others` at the last rise
   bool is_start_up = false;  // it began as the workload was first seen
   bool is_timed = true;      // false if no agent was running when it began
 };
@@ -37,18 +37,18 @@ struct Burst {
 //   it takes 16Mi more after a minute                            growing, by 16Mi
 //   a leak has taken 4Mi every minute, and been still for two    growing, by all that it has taken
 //   a leak takes 130Mi, is held up for 3 s, and takes 16Mi       growing, by 146Mi
-//   a leak takes 400Mi in a second, and then only 5Mi in 100 ms  growing, by 405Mi
+//   a leak takes 400Mi in a second, and then only 5Mi in 100 ms  growing, by 400Mi
 //
 // A workload that rises never counts for less than it would have if it had stood still.
 class GrowthHistory {
  public:
-  // The node at one scan.
+  // The node at one scan, as this workload sees it.
   struct Moment {
     Instant now;
-    Amount least_rise;     // smaller rises are added up until they reach this
-    Amount noise;          // a run of less than this may be the noise of any running program
-    Amount resolution;     // the smallest change that is clearly more than noise
-    Amount grown_on_node;  // by all workloads together, ever
+    Amount least_rise;       // smaller rises are added up until they reach this
+    Amount noise;            // a run of less than this may be the noise of any running program
+    Amount resolution;       // the smallest change that is clearly more than noise
+    Amount grown_by_others;  // by all other workloads together, ever
   };
 
   explicit GrowthHistory(Instant first_seen) : first_seen_(first_seen) {}
@@ -63,16 +63,15 @@ class GrowthHistory {
 
  private:
   void append(const Burst& burst);
-  std::optional<Growth> growth_despite_slowing(const Growth& present, const Moment& moment) const;
 
   Instant first_seen_;
   std::vector<Burst> bursts_;  // oldest first
   Burst small_rises_;          // the rises that have yet to add up to `least_rise`
 
   // Growth that slows down, as when the kernel throttles it, looks like the start of a new run. So
-  // the bursts from before the latest rises are kept, and their run counts until it has stopped.
-  std::vector<Burst> before_slowing_;
-  Amount since_slowing_;  // the sum of those latest rises
+  // this keeps `bursts_` as they were when they showed the most growth. That growth counts until it
+  // has stopped, or `bursts_` show as much again.
+  std::vector<Burst> largest_;
 };
 
 }  // namespace allot::agent

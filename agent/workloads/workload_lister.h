@@ -66,7 +66,7 @@ class WorkloadLister {
   Detail detail_ = Detail::kRequests;
   RequestsById next_cached_requests_;
   std::optional<std::string> read_error_;
-  std::vector<Workload> unreadable_;  // as the last scan found them
+  std::vector<Workload> unreadable_;  // those that it could not read, as they were last read
 };
 
 // The sum of the workloads' requests, with one "pods" for each workload or replica.

@@ -65,24 +65,41 @@ TEST(VictimStory, ALeakThatIsHeldUpKeepsItsWholeGrowth) {
   }
 }
 
+// Starts a small job and then a fast leak, which leaves `room` of 600Mi. Each begins with 1Mi.
+void start_a_small_job_and_a_fast_leak(TestNode& node, Amount job, Amount room) {
+  node.advance(10s);
+  node.systemd.add_service("quiet.service", "allot.slice");
+  node.grow("quiet.service", job - 1_MiB, 10_MiB);
+  node.systemd.add_service("leak.service", "allot.slice");
+  const Amount leaked = 599_MiB - job - room;
+  node.grow("leak.service", leaked, leaked.scaled(5, 2));
+}
+
 TEST(VictimStory, ASmallJobThatHasJustStartedOutlivesALeakThatSlowsDownAtTheLimit) {
-  for (const Duration held_up : {0ms, 300ms, 1200ms}) {
-    for (const Amount last_rise : {2_MiB, 4_MiB, 5_MiB, 9_MiB}) {
-      SCOPED_TRACE(fmt::format("{} us, {} bytes", held_up.count(), last_rise.count()));
-      TestNode node{kAt600};
-      node.advance(10s);
-      node.systemd.add_service("quiet.service", "allot.slice");
-      node.grow("quiet.service", 7_MiB, 7_MiB);
-      node.systemd.add_service("leak.service", "allot.slice");
-      node.grow("leak.service", 590_MiB, 590_MiB);
-      node.advance(held_up);
-      node.grow("leak.service", last_rise, last_rise.scaled(10, 1));
-      node.call("GetStatus");  // in place of the kernel's event
-      node.advance(1s);
-      EXPECT_THAT(node.events(), ElementsAre("Evicted leak.service allocatableMemory.available"));
-      std::cout << node.last_event().ShortDebugString() << "\n";
+  for (const Amount job : {8_MiB, 21_MiB}) {
+    for (const Duration held_up : {0ms, 300ms, 1100ms}) {
+      for (const Amount last_rise : {3_MiB, 4_MiB, 5_MiB, 9_MiB}) {
+        SCOPED_TRACE(fmt::format("{} {} {}", job.count(), held_up.count(), last_rise.count()));
+        TestNode node{kAt600};
+        start_a_small_job_and_a_fast_leak(node, job, 2_MiB);
+        node.advance(held_up);
+        node.grow("leak.service", last_rise, last_rise.scaled(10, 1));
+        node.call("GetStatus");  // in place of the kernel's event
+        node.advance(1s);
+        EXPECT_THAT(node.events(), ElementsAre("Evicted leak.service allocatableMemory.available"));
+      }
     }
   }
+}
+
+TEST(VictimStory, ALeakThatCrawlsToTheLimitIsReportedWhole) {
+  TestNode node{kAt600};
+  start_a_small_job_and_a_fast_leak(node, 21_MiB, 18_MiB);
+  node.grow("leak.service", 20_MiB, 40_MiB);
+  node.call("GetStatus");  // in place of the kernel's event
+  node.advance(1s);
+  EXPECT_THAT(node.events(), ElementsAre("Evicted leak.service allocatableMemory.available"));
+  EXPECT_THAT(node.last_event().message(), testing::ContainsRegex("was growing: by 5[678].Mi"));
 }
 
 TEST(VictimStory, AStepSoonAfterAStartUpDoesNotBringTheStartUpBack) {
