@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections import Counter
 from statistics import median
 
 from tests.harness.processes import MiB, eventually
@@ -14,7 +15,7 @@ LEAK = "leak 10 9999 160"
 
 
 def delay(node, cgroup, start_leak):
-    """From usage reaching 500 MiB to the first SIGKILL, or None if that is not the tool's."""
+    """From usage reaching 500 MiB to the first SIGKILL, or why the trial is left out."""
     node.shell(f"echo >{TRACE}/trace; rm -f /tmp/crossed")
     node.shell(
         f"hog cross {CGROUPS}/{cgroup}/memory.current {500 * MiB} >/tmp/crossed & echo $! >/tmp/crosser"
@@ -27,8 +28,10 @@ def delay(node, cgroup, start_leak):
     time.sleep(1)  # for the watcher to print
     crossed = float(node.read("/tmp/crossed") or "nan")
     node.shell("kill $(cat /tmp/crosser)", check=False)
+    if node.oom_kills() != oom_kills:
+        return "the kernel ended it"
     seconds = float(kill[1]) - crossed
-    return seconds if seconds > 0 and node.oom_kills() == oom_kills else None
+    return seconds if seconds > 0 else "the signal came before the watcher saw allocatable passed"
 
 
 def allot_delay(node):
@@ -66,8 +69,10 @@ def start_kubelet_at_500(node, kubelet):
 
 
 def report(tool, trials):
-    delays = sorted(round(seconds * 1000, 1) for seconds in trials if seconds)
+    delays = sorted(round(trial * 1000, 1) for trial in trials if isinstance(trial, float))
     print(f"{tool}: from allocatable to SIGKILL in {median(delays):.1f} ms, the median of {delays}")
+    for reason, count in Counter(trial for trial in trials if isinstance(trial, str)).items():
+        print(f"{tool}: {count} of {len(trials)} left out, because {reason}")
 
 
 def compare_delays(node, kubelet):
