@@ -167,8 +167,7 @@ for interrupt in lambda: os.write(terminal, b"\\3"), lambda: os.kill(pid, signal
 
     def test_racing_admissions_never_exceed_allocatable_across_an_agent_crash(self):
         def disturb():
-            self.node.kill(self.node.agent(), signal.SIGSTOP)
-            time.sleep(1)
-            self.node.kill(self.node.agent(), signal.SIGKILL)
+            with self.node.outage():
+                time.sleep(1)  # the length of the hang
 
         self.assertEqual(self.race(disturb).count("0"), 10)
