@@ -70,6 +70,7 @@ void Agent::reconcile() {
   const auto was_not_ready = std::exchange(state_.not_ready, std::nullopt);
   state_.must_fit = config_.is_eviction_due();
   const Outcome error = outcome_of([this] {
+    if (!eviction_.policy().tripwire().is_wanted()) enforcer_.lift_tripwires_in_kernel();
     if (enforcer_.is_waiting_for_systemd()) {
       // The units are changing, so they are not read. A new allocatable is reported all the same.
       state_.update_breakdown(config_.settings());

@@ -22,6 +22,11 @@ Amount parse_limit(std::string_view text, const std::string& path) {
                                    : Amount{static_cast<std::int64_t>(*number)};
 }
 
+bool write_to(const std::string& path, std::string_view text) {
+  const Descriptor file{::open(path.c_str(), O_WRONLY | O_TRUNC | O_CLOEXEC)};
+  return file && ::write(file.get(), text.data(), text.size()) == std::ssize(text);
+}
+
 }  // namespace
 
 std::optional<Amount> read_amount(const std::string& path) {
@@ -157,9 +162,8 @@ std::optional<uid_t> Cgroup::owner(std::string_view name) const {
   return entry.st_uid;
 }
 
-bool Cgroup::kill() const {
-  const Descriptor trigger{::open(file("cgroup.kill").c_str(), O_WRONLY | O_CLOEXEC)};
-  return trigger && ::write(trigger.get(), "1", 1) == 1;
-}
+bool Cgroup::kill() const { return write_to(file("cgroup.kill"), "1"); }
+
+bool Cgroup::lift_memory_high() const { return write_to(file("memory.high"), "max"); }
 
 }  // namespace allot::cgroups

@@ -45,6 +45,7 @@ MemoryUse parse_memory_use(Amount current, std::string_view stat, Amount swap,
   const Amount dirty = std::min(files, sum_of(stat, {"file_dirty", "file_writeback"}));
   MemoryUse use{.shared = sum_of(stat, {"shmem"}),
                 .hugetlb = hugetlb_in(current, stat, most_unlisted_hugetlb),
+                .scanned_pages = sum_of(stat, {"pgscan"}),
                 .reclaimed_pages = sum_of(stat, {"pgsteal"})};
   use.charged = current - use.hugetlb;
   use.cache = std::min(use.charged, files + sum_of(stat, {"slab_reclaimable"}));

@@ -23,7 +23,9 @@ struct MemoryUse {
   Amount cache{};    // the part of `charged` that is page cache or reclaimable slab, clean or dirty
   Amount shared{};   // the part of `charged` that is in tmpfs or shared memory segments
   Amount hugetlb{};  // zero unless the kernel charges these pages to memory.current
-  Amount reclaimed_pages{};  // since the cgroup was made
+  // What reclaim has looked at, and what it has freed, since the cgroup was made.
+  Amount scanned_pages{};
+  Amount reclaimed_pages{};
 
   // What counts against allocatable. Dirty pages do not: they will be written soon, and can then be
   // reclaimed.

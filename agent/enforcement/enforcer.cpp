@@ -339,6 +339,23 @@ void Enforcer::lift_tripwires() {
   }
 }
 
+void Enforcer::lift_tripwires_in_kernel() {
+  constexpr Property kHigh = Property::kMemoryHigh;
+  for (auto& [cgroup, unit] : checkpoint_.units()) {
+    const PropertyRecord& record = unit.records[kHigh];
+    if (!can_enforce_ || !record.managed || unit.administrator_limit(kHigh) != unset(kHigh))
+      continue;
+    const cgroups::Cgroup slice = machine_.cgroup(cgroup);
+    const Limit shown{slice.amount("memory.high").value_or(Amount::unlimited())};
+    // Any other value may be one that the administrator has only just set.
+    if (shown == unset(kHigh) || !is_known_or_pending(kHigh, shown, record)) continue;
+    if (!slice.lift_memory_high()) continue;
+    // Putting it back is then neither a repair nor a repeat of a change that failed.
+    confirmed_.erase(cgroup);
+    tried_.erase(cgroup);
+  }
+}
+
 void Enforcer::save_boot_limits(const SliceLimits& targets) {
   SliceLimits lasting;
   for (const auto& [cgroup, limits] : targets) {

@@ -43,6 +43,9 @@ class Enforcer {
   void allow_retry();
   // Returns MemoryHigh to the administrator's value wherever allot has set it.
   void lift_tripwires();
+  // Ends the throttling at once, unless the administrator has a MemoryHigh too. systemd can be busy
+  // for many seconds, not least because setting MemoryHigh makes it do the reclaim.
+  void lift_tripwires_in_kernel();
 
   // How many times a limit had to be set again because something else had changed it.
   std::uint32_t repairs() const { return repairs_; }

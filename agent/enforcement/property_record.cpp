@@ -24,7 +24,7 @@ void update_from_drop_in(Property property, const std::optional<Limit>& runtime,
   if (!runtime) {
     // The drop-in was removed, as by `systemctl revert`, and the administrator's value with it.
     if (record.has_drop_in) record.admin_value.reset();
-  } else if (!is_any_of(property, *runtime, {record.known_runtime, record.pending})) {
+  } else if (!is_known_or_pending(property, *runtime, record)) {
     // Someone else wrote this value. It is the administrator's if it is stricter than allot's, was
     // there before allot's, or replaces an earlier value of theirs. Otherwise it is drift.
     const bool is_admin_value = !record.managed || !record.known_runtime || record.admin_value ||
@@ -67,6 +67,10 @@ void update_record(Property property, const ObservedValue& seen, PropertyRecord&
   update_from_drop_in(property, seen.runtime, record);
   update_from_kernel(property, seen, record);
   record.configured = seen.configured;
+}
+
+bool is_known_or_pending(Property property, const Limit& limit, const PropertyRecord& record) {
+  return is_any_of(property, limit, {record.known_runtime, record.pending});
 }
 
 Limit prior_limit(Property property, const PropertyRecord& record) {

@@ -47,6 +47,9 @@ struct PropertyRecord {
 // Updates `record` from an observation. Repeating the same observation changes nothing more.
 void update_record(Property property, const ObservedValue& seen, PropertyRecord& record);
 
+// Whether `limit` is the record's `known_runtime` or its `pending` value.
+bool is_known_or_pending(Property property, const Limit& limit, const PropertyRecord& record);
+
 // What the property would be had allot never touched it.
 Limit prior_limit(Property property, const PropertyRecord& record);
 

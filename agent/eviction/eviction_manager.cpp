@@ -53,7 +53,8 @@ void EvictionManager::poll() {
                         is_near_eviction_limit(policy_.rules(), policy_.sample()) ||
                         !policy_.victims().is_empty() || !last_error_.empty() ||
                         pressures() != announced_.pressures;
-  const bool is_urgent = policy_.victims().has_any_dying() || policy_.tripwire().is_timing();
+  const bool is_urgent =
+      policy_.victims().has_any_dying() || policy_.tripwire().needs_frequent_samples();
   if (stats_.open_slice(false) || owes_scan_ || is_urgent || policy_.needs_decision() ||
       interval_.has_changed(counters_, stats_.read_counters()) ||
       (is_timed && loop_.now() - sampled_at_ >= kWhileMet)) {
@@ -164,7 +165,8 @@ void EvictionManager::schedule_poll() {
   const bool has_tripwire = policy_.rules().has_tripwire && policy_.tripwire().is_wanted();
   Duration wait = interval_.until_next_poll(!policy_.workloads().empty(), has_tripwire);
   if (!policy_.thresholds_met().empty() || !last_error_.empty()) wait = std::min(wait, kWhileMet);
-  if (policy_.victims().has_any_dying() || (policy_.tripwire().is_timing() && last_error_.empty()))
+  if (policy_.victims().has_any_dying() ||
+      (policy_.tripwire().needs_frequent_samples() && last_error_.empty()))
     wait = std::min(wait, kWhileUrgent);
   if (owes_scan_) wait = std::min(wait, std::max<Duration>(stats_.until_next_scan(), 10ms));
   poll_.fire_in(wait);

@@ -86,8 +86,7 @@ void EvictionPolicy::observe(const Sample& sample, std::optional<std::vector<Wor
   update_growth_causes(grew, now);
 
   update_tripwire(false, now);
-  met_ = tracker_.update(rules_, sample, workloads_.size(), now,
-                         tripwire_.throttled_since(now).has_value());
+  met_ = tracker_.update(rules_, sample, workloads_.size(), now, tripwire_.throttle());
   const auto has_passed = [&](const std::string& key) {
     return std::ranges::count(met_, key, &ThresholdMet::key) == 0;
   };
@@ -122,7 +121,7 @@ void EvictionPolicy::update_tripwire(bool is_unreadable, Instant now) {
   const bool has_no_victim = std::ranges::any_of(met_, [&](const ThresholdMet& met) {
     return met.signal == kSliceMemory && without_victim_.contains(met.key());
   });
-  tripwire_.update({sample_, rules_.eviction_limit.value_or(Amount::unlimited()),
+  tripwire_.update({sample_, rules_.eviction_limit.value_or(Amount::unlimited()), rules_.memory_gap,
                     resolution(kMemory), is_unreadable, has_no_victim, !workloads_.empty()},
                    now);
 }
@@ -226,7 +225,7 @@ EvictionDecision EvictionPolicy::decide(const ThresholdMet& met) const {
             .workloads_grew_last = cause != causes_.end() && cause->second.is_workloads(),
             .stalled_workload = sample_.stall.value_or(Stall{}).workload,
             .stalling_since = stalling_since_.value_or(now_),
-            .throttled_since = tripwire_.throttled_since(now_).value_or(now_)});
+            .throttled_since = tripwire_.throttle().value_or(Throttle{now_}).since});
 }
 
 std::optional<EvictionDecision> EvictionPolicy::over_scratch_limit() const {

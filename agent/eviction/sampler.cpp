@@ -19,6 +19,15 @@ bool is_near_its_limit(const cgroups::Cgroup& cgroup) {
   return cgroup.amount("memory.current").value_or(Amount{}) >= limit.percent(80);
 }
 
+void read_tripwire(const cgroups::Cgroup& slice, const cgroups::MemoryUse& use, Sample& sample) {
+  const Amount current = use.charged + use.hugetlb;
+  const Amount high = slice.amount("memory.high").value_or(Amount::unlimited());
+  if (current + kTripwireSwing <= high) return;
+  sample.above_tripwire = current - high;
+  const std::string events = read_if_present(slice.file("memory.events.local")).value_or("");
+  sample.reclaim_attempts = cgroups::keyed_amount(events, "high").value_or(Amount{});
+}
+
 }  // namespace
 
 Sampler::Sampler(cgroups::Machine machine, std::string state_dir)
@@ -61,13 +70,9 @@ Sample Sampler::read(const Capacity& capacity, const EvictionRules& rules, Insta
   }
   Sample sample{.slice = read_slice_memory()};
   if (slice_id_) sample.slice_tasks = machine_.cgroup(slice_).amount("pids.current");
-  if (sample.slice && rules.has_tripwire && sample.slice->charged > rules.eviction_limit) {
-    const cgroups::Cgroup slice = machine_.cgroup(slice_);
-    sample.above_tripwire = sample.slice->charged + sample.slice->hugetlb -
-                            slice.amount("memory.high").value_or(Amount::unlimited());
-    const std::string events = read_if_present(slice.file("memory.events.local")).value_or("");
-    sample.reclaim_attempts = cgroups::keyed_amount(events, "high").value_or(Amount{});
-  }
+  if (sample.slice && rules.has_tripwire &&
+      sample.slice->charged + kTripwireSwing > rules.eviction_limit)
+    read_tripwire(machine_.cgroup(slice_), *sample.slice, sample);
   read_memory(capacity, rules, sample);
   const auto limit = capacity.resources.find(kPid);
   const auto bound = capacity.bounded_by.find(kPid);

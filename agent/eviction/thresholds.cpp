@@ -13,7 +13,7 @@ class Comparison {
              const std::map<std::string, Instant>& met_before, Instant now)
       : rules_(rules), sample_(sample), met_before_(met_before), now_(now) {}
 
-  void slice_memory(bool is_throttled) {
+  void slice_memory(const std::optional<Throttle>& throttle) {
     if (!sample_.slice || !rules_.eviction_limit) return;
     const auto machine = sample_.machine.find(kMemoryAvailable);
     const Amount limit = *rules_.eviction_limit;
@@ -23,7 +23,7 @@ class Comparison {
         threshold_level(rules_.settings.minimum_reclaim, kMemoryAvailable, capacity);
     ThresholdMet met{Scope::kSlice, kSliceMemory, kMemory};
     if (!is_met(met, used - limit, used - (limit - reclaim))) {
-      if (is_throttled) throttle(limit);
+      if (throttle) add_throttle(*throttle, limit);
       return;
     }
     met.summary = fmt::format("workloads use {} of memory and may use {}",
@@ -86,17 +86,17 @@ class Comparison {
   std::map<std::string, Instant> met_since;
 
  private:
-  void throttle(Amount limit) {
-    const Amount excess = sample_.above_tripwire - sample_.slice->dirty;
+  void add_throttle(const Throttle& throttle, Amount limit) {
+    const Amount held = limit + throttle.excess;
     ThresholdMet met{.scope = Scope::kThrottle,
                      .signal = kSliceMemory,
                      .resource = kMemory,
-                     .deficit = excess,
-                     .wanted = excess};
+                     .deficit = throttle.deficit,
+                     .wanted = std::max(throttle.deficit, kTripwireSwing)};
     met.summary =
         fmt::format("workloads hold {} of memory that the kernel cannot reclaim, and may use {}",
-                    format_rounded(kMemory, limit + excess), format_rounded(kMemory, limit));
-    add(std::move(met), {{"usage", limit + excess}, {"allocatable", limit}}, {});
+                    format_rounded(kMemory, held), format_rounded(kMemory, limit));
+    add(std::move(met), {{"usage", held}, {"allocatable", limit}}, {});
   }
 
   // A threshold that was met before stays met until the minimum reclaim has been freed too.
@@ -168,9 +168,9 @@ bool is_near_eviction_limit(const EvictionRules& rules, const Sample& sample) {
 
 std::vector<ThresholdMet> ThresholdTracker::update(const EvictionRules& rules, const Sample& sample,
                                                    std::size_t workloads, Instant now,
-                                                   bool is_throttled) {
+                                                   const std::optional<Throttle>& throttle) {
   Comparison compare{rules, sample, met_since_, now};
-  compare.slice_memory(is_throttled);
+  compare.slice_memory(throttle);
   compare.machine(kMemoryAvailable, kMemory);
   compare.stall();
   compare.slice_tasks(workloads);

@@ -2,6 +2,7 @@
 
 #include "agent/enforcement/node_state.h"
 #include "agent/eviction/sample.h"
+#include "agent/eviction/tripwire.h"
 
 namespace allot::agent {
 
@@ -64,10 +65,10 @@ struct ThresholdMet {
 // kubelet has them.
 class ThresholdTracker {
  public:
-  // Returns the thresholds that are met now, with memory first and hard before soft. `is_throttled`
-  // says that the kernel keeps failing to reclaim down to the tripwire.
+  // Returns the thresholds that are met now, with memory first and hard before soft.
   std::vector<ThresholdMet> update(const EvictionRules& rules, const Sample& sample,
-                                   std::size_t workloads, Instant now, bool is_throttled = false);
+                                   std::size_t workloads, Instant now,
+                                   const std::optional<Throttle>& throttle = {});
 
   // Starts the stall period again. The kernel's average stays high for a while after an eviction.
   void restart_stall() { met_since_.erase(kMemoryStall); }

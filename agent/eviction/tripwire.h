@@ -1,9 +1,15 @@
 #pragma once
 
-#include "agent/eviction/sample.h"
-#include "lib/text/duration.h"
+#include "agent/eviction/reclaim_watch.h"
 
 namespace allot::agent {
+
+// The kernel holds the slice at the tripwire, and has failed to reclaim.
+struct Throttle {
+  Instant since;
+  Amount excess{};   // over the tripwire, without dirty pages
+  Amount deficit{};  // the part of that which an eviction must free to be of use
+};
 
 // Decides whether the slice keeps its MemoryHigh. Above that the kernel throttles every workload
 // that allocates, so the slice must not stay there.
@@ -15,6 +21,7 @@ class Tripwire {
   struct Inputs {
     const Sample& sample;
     Amount eviction_limit;
+    Amount memory_gap;  // from the eviction limit to MemoryMax
     Amount resolution;
     bool is_unreadable;  // `sample` is out of date
     bool has_no_victim;  // the slice is over its limit, and nobody will be evicted for that
@@ -25,35 +32,28 @@ class Tripwire {
   // It turns false if the slice is over its limit with no victim, or stays over it, throttled or
   // unreadable for three seconds. It is true again once usage is clearly below the limit.
   bool is_wanted() const { return is_wanted_; }
-  // Whether those three seconds are running, or may be about to.
-  bool is_timing() const { return is_wanted_ && (over_since_ || is_reclaiming_); }
-  // Since when the kernel has held the slice above the tripwire and reclaimed next to nothing.
-  // Nothing unless that has lasted too long to be a passing overshoot.
-  std::optional<Instant> throttled_since(Instant now) const;
+  // Whether it may have to be lifted or put back at any moment.
+  bool needs_frequent_samples() const;
+  std::optional<Throttle> throttle() const { return throttle_; }
 
  private:
-  // The kernel's counts since the slice was made, and how far it is above the tripwire.
-  struct Reclaim {
-    Amount attempts{};
-    Amount pages{};
-    Amount above{};
-  };
   struct Lift {
     Instant at;
     Amount usage;
+    // If reclaim was failing, the usage that leaves half as much room below MemoryMax.
+    Amount dangerous_usage;
   };
 
-  void follow_reclaim(const Inputs& inputs, Instant now);
+  void lift(const Inputs& inputs, bool is_over, Instant now);
   bool may_return(const Inputs& inputs, Instant now) const;
+  void update_throttle(const Inputs& inputs, Instant now);
 
   bool is_wanted_ = true;
   std::optional<Instant> over_since_;
-  std::optional<Reclaim> last_;  // at the last sample, if the slice was above the tripwire
-  Reclaim before_;               // when reclaim was last not failing
-  Instant attempted_at_;
-  bool is_reclaiming_ = false;  // the slice is above the tripwire, and something is allocating
-  std::optional<Instant> failing_since_;
-  std::optional<Lift> lifted_;  // if it was lifted while allot's own figure was within the limit
+  ReclaimWatch reclaim_;
+  std::optional<Throttle> throttle_;
+  // Set if it was lifted while allot's own figure was within the limit, until the slice fits again.
+  std::optional<Lift> lifted_;
 };
 
 }  // namespace allot::agent

@@ -274,44 +274,6 @@ TEST(VictimStory, AnAgentThatCannotReadTheSliceSaysSo) {
   EXPECT_EQ(node.condition(kEnforced), "False: TripwireLifted");
 }
 
-// The kernel keeps trying to reclaim down to the tripwire, and gets nothing.
-void fail_to_reclaim(TestNode& node, Duration time) {
-  for (int attempts = 1; attempts <= time / 100ms; ++attempts) {
-    node.machine.write_cgroup_file("/allot.slice", "memory.events.local",
-                                   fmt::format("high {}\n", attempts * 16));
-    node.advance(100ms);
-  }
-}
-
-// As if the kernel could not reclaim the reader's cache, for a reason that allot does not know.
-TEST(VictimStory, ALeakGoesWhenTheKernelCannotReclaimWhatLooksLikeCache) {
-  TestNode node{kAt200};
-  start_holding(node, "reader", 40_MiB);
-  node.processes("reader").cache = 110_MiB;
-  ASSERT_EQ(node.run("leak"), "ok");
-  node.grow("leak", 50_MiB, 20_MiB);
-  node.call("GetStatus");  // in place of the kernel's event
-  node.advance(2s);
-  ASSERT_THAT(node.events(), IsEmpty()) << "the kernel has not tried to reclaim yet";
-  fail_to_reclaim(node, 2s);
-  EXPECT_THAT(node.events(), ElementsAre(kLeakEvicted));
-  EXPECT_EQ(node.slice_limit("memory.high"), 200_MiB);
-}
-
-TEST(VictimStory, TheTripwireIsLiftedWhenTheKernelThrottlesAndNobodyIsToBlame) {
-  TestNode node{std::string(kAt200) + "evictionMinimumReclaim: {memory.available: 180Mi}"};
-  start_holding(node, "reader", 40_MiB);
-  node.advance(1min);
-  node.processes("reader").cache = 180_MiB;
-  fail_to_reclaim(node, 4s);
-  EXPECT_EQ(node.slice_limit("memory.high"), Amount::unlimited());
-  EXPECT_EQ(node.condition(kEnforced), "False: TripwireLifted");
-  EXPECT_THAT(node.events(), ElementsAre("Shortage allocatableMemory.available"));
-  node.processes("reader").cache = {};
-  node.advance(3s);
-  EXPECT_EQ(node.slice_limit("memory.high"), 200_MiB);
-}
-
 // Returns with "slow" two seconds into a grace period of twenty.
 void begin_a_grace_period(TestNode& node) {
   start_holding(node, "slow", 500_MiB);

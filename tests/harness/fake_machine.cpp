@@ -113,8 +113,10 @@ void FakeMachine::write_usage(const std::string& cgroup, const Processes& usage)
   put("pids.current", usage.tasks);
   write_cgroup_file(
       cgroup, "memory.stat",
-      fmt::format("active_file {}\ninactive_file 0\nshmem {}\nzswap {}\nhugetlb {}\n",
-                  usage.cache.count(), shared.count(), zswap.count(), usage.hugetlb.count()));
+      fmt::format("active_file {}\ninactive_file 0\nshmem {}\nzswap {}\nhugetlb {}\npgscan "
+                  "{}\npgsteal {}\n",
+                  usage.cache.count(), shared.count(), zswap.count(), usage.hugetlb.count(),
+                  scanned_pages.count(), reclaimed_pages.count()));
   write_cgroup_file(cgroup, "memory.pressure",
                     fmt::format("some avg10={0}\nfull avg10={0}\n", usage.stall_percent));
 }

@@ -53,6 +53,8 @@ class FakeMachine {
   Amount min_free;      // vm.min_free_kbytes
   Amount zfs_cache;     // it gives way to everything else, down to `zfs_minimum`
   Amount zfs_minimum;
+  Amount scanned_pages;                       // pgscan, which is the same in every cgroup here
+  Amount reclaimed_pages;                     // and pgsteal
   bool has_run_out = false;                   // the kernel would have had to kill
   Amount system_disk;                         // in use outside the scratch directories
   std::map<std::string, Amount> tmpfs_files;  // memory that no process holds, by its cgroup

@@ -67,6 +67,18 @@ class Obstacles(VmTestCase):
         self.node.await_reason("Enforced", "TripwireLifted")
         self.assert_only_evicted([], spared=[pinner])
 
+    def test_a_leak_that_begins_after_such_cache_has_lifted_the_tripwire(self):
+        pinner = self.pin_cache(210)
+        self.node.await_reason("Enforced", "TripwireLifted")
+        self.node.service("leak", "leak 5")
+        self.assert_only_evicted(["t-leak.service"], spared=[pinner])
+
+    def agents_scheduling(self):
+        """The policy of each of its threads."""
+        threads = self.node.kernel("cgroup.threads", "system.slice/allotd.service").split()
+        stats = filter(None, (self.node.read(f"/proc/{thread}/stat") for thread in threads))
+        return [int(stat.split()[40]) for stat in stats]
+
     def test_a_starved_cpu(self):
         """The system has a sixteenth of the CPU, and allotd a hundredth of that."""
         node = self.node
@@ -78,8 +90,8 @@ class Obstacles(VmTestCase):
             f"systemctl set-property --runtime allotd CPUWeight=1; {spin} --unit t-system hog spin 2; "
             f"{spin} --unit t-spin --slice allot.slice hog spin 4"
         )
-        policy = lambda: int(node.read(f"/proc/{agent}/stat").split()[40])
-        eventually(lambda: policy() == os.SCHED_RR)
+        # Any thread may hold a lock that the one that evicts waits for.
+        eventually(lambda: set(self.agents_scheduling()) == {os.SCHED_RR})
         node.service("leak", "leak 0", "-p CPUWeight=10000")
         self.assert_only_evicted(["t-leak.service"], spared=[quiet])
         self.assertEqual(node.agent(), agent)
