@@ -107,6 +107,7 @@ void EvictionManager::announce() {
       policy_.pressures_for_admission(loop_.now()),
       problem().value_or(ConditionReason{}).message,
       policy_.tripwire().is_wanted(),
+      !policy_.tripwire().is_wanted() && sample.reclaim_attempts,
       system.outside <= policy_.rules().reserved_memory,
       sample.is_system_overprotected ? system.system_slice.rounded_up_to(16_MiB) : Amount{},
       sample.slice.value_or(cgroups::MemoryUse{}).hugetlb};

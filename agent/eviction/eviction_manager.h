@@ -43,6 +43,7 @@ class EvictionManager {
     Pressures closing_admission{};
     std::string problem{};
     bool wants_tripwire = false;
+    bool is_at_unwanted_tripwire = false;  // as when systemd has written the old value again
     bool system_fits = true;
     Amount overprotected_system{};  // its memory, roughly, if its MemoryMin must be lowered
     Amount hugetlb{};

@@ -21,41 +21,57 @@ constexpr std::int64_t kPagesOfASuccess = 8;
 constexpr std::int64_t kPagesOfALongScan = 4096;
 // A page that was used recently survives two scans.
 constexpr std::int64_t kScansOfAPage = 3;
+// The two counts of attempts are read one after the other, so one of the slice's can seem inside.
+constexpr Amount kMiscountedAttempts{1};
 
 }  // namespace
+
+ReclaimWatch::Counts ReclaimWatch::Counts::since(const Counts& earlier) const {
+  return {attempts - earlier.attempts, attempts_inside - earlier.attempts_inside,
+          scanned_pages - earlier.scanned_pages, reclaimed_pages - earlier.reclaimed_pages};
+}
+
+bool ReclaimWatch::Counts::is_scan_in_vain() const {
+  return scanned_pages >= std::max(attempts, Amount{1}).scaled(kPagesOfALongScan, 1) &&
+         reclaimed_pages < scanned_pages.percent(1);
+}
 
 // Dirty pages keep the slice at the tripwire only until they are written. One large read keeps it
 // above until it returns, because the kernel tries to reclaim only then. Reclaimed slab is not
 // among the counted pages, but shows as a fall.
 void ReclaimWatch::observe(const Sample& sample, Instant now) {
   const auto use = sample.slice.value_or(cgroups::MemoryUse{});
-  const Counts total{sample.reclaim_attempts.value_or(Amount{}), use.scanned_pages,
-                     use.reclaimed_pages, sample.above_tripwire};
+  const auto attempts = sample.reclaim_attempts.value_or(ReclaimAttempts{});
+  const Counts total{attempts.at_tripwire, attempts.inside, use.scanned_pages, use.reclaimed_pages};
+  const Amount above = sample.above_tripwire;
+  const Amount fall = std::exchange(above_, above) - above;
   const bool is_at_tripwire = sample.reclaim_attempts.has_value();
   const auto last = std::exchange(last_, is_at_tripwire ? std::optional{total} : std::nullopt);
   if (!last || last->attempts != total.attempts) attempted_at_ = now;
-  if (last && last->scanned_pages != total.scanned_pages) scanned_at_ = now;
+  if (last && total.since(*last).is_scan_in_vain() && use.dirty < use.cache.percent(50))
+    scanned_in_vain_at_ = now;
   const bool is_reclaiming = is_at_tripwire && now - attempted_at_ < kLongestSleep;
-  is_reclaiming_above_ = is_reclaiming && total.above > kTripwireSwing;
+  is_reclaiming_above_ = is_reclaiming && above > kTripwireSwing;
 
-  const Amount attempts = total.attempts - before_.attempts;
-  const Amount scanned = total.scanned_pages - before_.scanned_pages;
-  const Amount reclaimed = total.reclaimed_pages - before_.reclaimed_pages;
-  const bool stays_above = last && total.above - use.dirty > kTripwireSwing &&
-                           last->above - total.above < kTripwireSwing.percent(50) &&
-                           reclaimed < attempts.scaled(kPagesOfASuccess, 1);
-  const bool scans_in_vain = last && now - scanned_at_ < kLongestScanPause && !attempts.is_zero() &&
-                             use.dirty < total.above + kTripwireSwing &&
-                             scanned >= attempts.scaled(kPagesOfALongScan, 1) &&
-                             reclaimed < scanned.percent(1);
-  if (is_reclaiming && (stays_above || scans_in_vain)) {
+  const Counts run = total.since(before_);
+  const bool stays_above = is_reclaiming && above - use.dirty > kTripwireSwing &&
+                           fall < kTripwireSwing.percent(50) &&
+                           run.reclaimed_pages < run.attempts.scaled(kPagesOfASuccess, 1);
+  // One attempt on a very large cache can outlast `is_reclaiming`.
+  const bool keeps_scanning =
+      (is_reclaiming || failing_since_) && now - scanned_in_vain_at_ < kLongestScanPause;
+  if (last && is_at_tripwire && (stays_above || keeps_scanning)) {
     failing_since_ = failing_since_.value_or(now);
   } else {
     before_ = total;
     failing_since_.reset();
   }
-  is_conclusive_ =
-      stays_above || scanned.scaled(::sysconf(_SC_PAGESIZE), kScansOfAPage) >= use.cache;
+  // The counts of pages include the scans for the workloads' own limits.
+  is_conclusive_ = stays_above ||
+                   (!run.attempts.is_zero() && run.attempts_inside <= kMiscountedAttempts &&
+                    run.is_scan_in_vain() &&
+                    use.dirty < above + std::max(use.cache.percent(1), kTripwireSwing) &&
+                    run.scanned_pages.scaled(::sysconf(_SC_PAGESIZE), kScansOfAPage) >= use.cache);
 }
 
 bool ReclaimWatch::has_failed(Instant now) const {

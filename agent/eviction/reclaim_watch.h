@@ -22,18 +22,22 @@ class ReclaimWatch {
   bool has_failed(Instant now) const;
 
  private:
-  // The kernel's counts since the slice was made, and how far it is above the tripwire.
+  // What the kernel has done, since the slice was made or within some time.
   struct Counts {
-    Amount attempts{};
+    Amount attempts{};         // for the tripwire
+    Amount attempts_inside{};  // for the limits of cgroups inside the slice
     Amount scanned_pages{};
     Amount reclaimed_pages{};
-    Amount above{};
+
+    Counts since(const Counts& earlier) const;
+    bool is_scan_in_vain() const;
   };
 
+  Amount above_;                // the tripwire, at the last sample
   std::optional<Counts> last_;  // at the last sample, if the slice was at the tripwire or above
   Counts before_;               // when reclaim was last not failing
   Instant attempted_at_;
-  Instant scanned_at_;
+  Instant scanned_in_vain_at_;
   bool is_reclaiming_above_ = false;
   bool is_conclusive_ = false;  // the slice stays above, or its cache was scanned again and again
   std::optional<Instant> failing_since_;

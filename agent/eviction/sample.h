@@ -26,6 +26,12 @@ constexpr Amount scan_step(Amount resolution) { return resolution.percent(25); }
 // The kernel charges memory in batches, so a slice at its tripwire swings this far to either side.
 constexpr Amount kTripwireSwing = 1_MiB;
 
+// How often the kernel has tried to reclaim since the slice was made.
+struct ReclaimAttempts {
+  Amount at_tripwire{};
+  Amount inside{};  // at the limits of cgroups inside the slice
+};
+
 // The node at one moment. What could not be read is absent, and meets no threshold.
 struct Sample {
   std::optional<cgroups::MemoryUse> slice{};
@@ -33,8 +39,7 @@ struct Sample {
   std::map<std::string, Observation> machine{};  // by signal
   std::optional<Stall> stall{};  // Workloads that are at a memory limit of their own are left out.
   Amount above_tripwire{};       // by how much the slice's memory.current exceeds its memory.high
-  // How often the kernel has tried to reclaim for that. Nothing if the slice is clearly below.
-  std::optional<Amount> reclaim_attempts{};
+  std::optional<ReclaimAttempts> reclaim_attempts{};  // nothing if the slice is clearly below that
   std::optional<SystemMemory> system{};
   // Whether system.slice's MemoryMin could pin more cache than there is room for.
   bool is_system_overprotected = false;

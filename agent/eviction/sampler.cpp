@@ -24,8 +24,13 @@ void read_tripwire(const cgroups::Cgroup& slice, const cgroups::MemoryUse& use, 
   const Amount high = slice.amount("memory.high").value_or(Amount::unlimited());
   if (current + kTripwireSwing <= high) return;
   sample.above_tripwire = current - high;
-  const std::string events = read_if_present(slice.file("memory.events.local")).value_or("");
-  sample.reclaim_attempts = cgroups::keyed_amount(events, "high").value_or(Amount{});
+  const std::string own = read_if_present(slice.file("memory.events.local")).value_or("");
+  const std::string all = read_if_present(slice.file("memory.events")).value_or("");
+  const auto count = [](const std::string& events, const char* key) {
+    return cgroups::keyed_amount(events, key).value_or(Amount{});
+  };
+  sample.reclaim_attempts = {count(own, "high"), count(all, "high") + count(all, "max") -
+                                                     count(own, "high") - count(own, "max")};
 }
 
 }  // namespace

@@ -22,6 +22,7 @@ void Tripwire::update(const Inputs& inputs, Instant now) {
   reclaim_.observe(inputs.is_unreadable ? Sample{} : inputs.sample, now);
   if (is_wanted_ && charged(inputs.sample) <= inputs.eviction_limit) lifted_.reset();
   update_throttle(inputs, now);
+  sampled_at_ = now;
   const bool is_over = inputs.is_unreadable || inputs.sample.slice_memory() > inputs.eviction_limit;
   // From 1% above memory.high the kernel puts processes to sleep, even while it reclaims.
   const bool is_throttled =
@@ -74,7 +75,8 @@ void Tripwire::update_throttle(const Inputs& inputs, Instant now) {
 
 bool Tripwire::needs_frequent_samples() const {
   return is_wanted_ ? over_since_ || reclaim_.is_reclaiming_above()
-                    : lifted_ && !lifted_->dangerous_usage.is_unlimited();
+                    : lifted_ && !lifted_->dangerous_usage.is_unlimited() &&
+                          sampled_at_ - lifted_->at < kRetryAfter;
 }
 
 }  // namespace allot::agent

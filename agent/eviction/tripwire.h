@@ -49,6 +49,7 @@ class Tripwire {
   void update_throttle(const Inputs& inputs, Instant now);
 
   bool is_wanted_ = true;
+  Instant sampled_at_;
   std::optional<Instant> over_since_;
   ReclaimWatch reclaim_;
   std::optional<Throttle> throttle_;

@@ -1,5 +1,7 @@
 // What happens when the kernel cannot reclaim what allot takes for cache.
 
+#include <fstream>
+
 #include "tests/harness/test_node.h"
 
 namespace allot::agent {
@@ -39,6 +41,9 @@ struct ReadersNode : TestNode {
       machine.reclaimed_pages += Amount{freed};
       machine.write_cgroup_file("/allot.slice", "memory.events.local",
                                 fmt::format("high {}\n", ++attempts));
+      attempts_inside += is_a_workload_at_its_own_limit ? 1 : 0;
+      machine.write_cgroup_file("/allot.slice", "memory.events",
+                                fmt::format("high {}\nmax {}\n", attempts, attempts_inside));
       machine.update();
       if (passed % 500ms == 0ms) call("GetStatus");  // in place of the kernel's event
       advance(100ms);
@@ -47,7 +52,9 @@ struct ReadersNode : TestNode {
 
   bool has_tripwire() const { return slice_limit("memory.high") == 200_MiB; }
 
+  bool is_a_workload_at_its_own_limit = false;
   int attempts = 0;
+  int attempts_inside = 0;
 };
 
 TEST(TripwireStory, ALeakGoesWhenTheSliceStaysAboveTheTripwire) {
@@ -103,8 +110,34 @@ TEST(TripwireStory, OneLongScanEvictsNobody) {
   node.leak_into_the_tripwire(16_KiB);
   node.try_to_reclaim(100ms);
   node.try_to_reclaim(100ms, kPagesOfALongScan * 2);
-  node.call("GetStatus");
-  node.advance(10s);
+  node.try_to_reclaim(5s, 64, 64);
+  EXPECT_THAT(node.events(), IsEmpty());
+  EXPECT_TRUE(node.has_tripwire());
+}
+
+TEST(TripwireStory, ScansThatMayBeForAWorkloadsOwnLimitEvictNobody) {
+  ReadersNode node;
+  node.leak_into_the_tripwire(16_KiB);
+  node.is_a_workload_at_its_own_limit = true;
+  node.try_to_reclaim(10s, kPagesOfALongScan, 60);
+  EXPECT_THAT(node.events(), IsEmpty());
+}
+
+// Writing them makes room, so nobody is evicted. But they are too few to explain the long scans.
+TEST(TripwireStory, SomeDirtyPagesDoNotLeaveTheSliceStalled) {
+  ReadersNode node;
+  node.machine.dirty_cache = 10_MiB;
+  node.leak_into_the_tripwire(16_KiB);
+  node.try_to_reclaim(4s, kPagesOfALongScan);
+  EXPECT_THAT(node.events(), IsEmpty());
+  EXPECT_EQ(node.slice_limit("memory.high"), Amount::unlimited());
+}
+
+TEST(TripwireStory, ACacheThatIsMostlyDirtyKeepsIt) {
+  ReadersNode node;
+  node.machine.dirty_cache = 100_MiB;
+  node.leak_into_the_tripwire(16_KiB);
+  node.try_to_reclaim(10s, kPagesOfALongScan);
   EXPECT_THAT(node.events(), IsEmpty());
   EXPECT_TRUE(node.has_tripwire());
 }
@@ -129,7 +162,15 @@ TEST(TripwireStory, ItIsLiftedWhileSystemdIsBusy) {
   node.processes("reader").cache = 180_MiB;
   node.try_to_reclaim(4s);
   EXPECT_EQ(node.slice_limit("memory.high"), Amount::unlimited());
-  node.systemd.daemon_reload();
+
+  // systemd writes the old value again, and reclaims for as long as it has the file open.
+  std::ofstream high{node.machine.machine().cgroup("/allot.slice").file("memory.high")};
+  high << (200_MiB).count() << std::flush;
+  ASSERT_TRUE(node.has_tripwire());
+  node.advance(1s);
+  EXPECT_EQ(node.slice_limit("memory.high"), Amount::unlimited());
+
+  high.close();
   node.systemd.reloading = false;
   node.advance(1s);
   EXPECT_EQ(node.slice_limit("memory.high"), Amount::unlimited());
@@ -181,8 +222,8 @@ TEST(TripwireStory, ALeakAfterALiftBringsItBackAndGoes) {
 TEST(TripwireStory, GrowthAfterALiftIsSparedIfTheKernelCanReclaimAgain) {
   ReadersNode node;
   lift_the_tripwire_and_leak(node);
-  node.processes("reader").cache = 110_MiB;
-  node.advance(10s);
+  node.processes("reader").cache = 160_MiB - node.processes("leak").memory;
+  node.try_to_reclaim(5s, 64, 64);
   EXPECT_THAT(node.events(), ElementsAre(kShortage));
   EXPECT_TRUE(node.has_tripwire());
 }

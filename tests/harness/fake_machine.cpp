@@ -114,9 +114,9 @@ void FakeMachine::write_usage(const std::string& cgroup, const Processes& usage)
   write_cgroup_file(
       cgroup, "memory.stat",
       fmt::format("active_file {}\ninactive_file 0\nshmem {}\nzswap {}\nhugetlb {}\npgscan "
-                  "{}\npgsteal {}\n",
+                  "{}\npgsteal {}\nfile_dirty {}\n",
                   usage.cache.count(), shared.count(), zswap.count(), usage.hugetlb.count(),
-                  scanned_pages.count(), reclaimed_pages.count()));
+                  scanned_pages.count(), reclaimed_pages.count(), dirty_cache.count()));
   write_cgroup_file(cgroup, "memory.pressure",
                     fmt::format("some avg10={0}\nfull avg10={0}\n", usage.stall_percent));
 }

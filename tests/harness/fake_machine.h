@@ -53,8 +53,11 @@ class FakeMachine {
   Amount min_free;      // vm.min_free_kbytes
   Amount zfs_cache;     // it gives way to everything else, down to `zfs_minimum`
   Amount zfs_minimum;
-  Amount scanned_pages;                       // pgscan, which is the same in every cgroup here
-  Amount reclaimed_pages;                     // and pgsteal
+  // Every cgroup shows the same figure for these three.
+  Amount scanned_pages;    // pgscan
+  Amount reclaimed_pages;  // pgsteal
+  Amount dirty_cache;
+
   bool has_run_out = false;                   // the kernel would have had to kill
   Amount system_disk;                         // in use outside the scratch directories
   std::map<std::string, Amount> tmpfs_files;  // memory that no process holds, by its cgroup

@@ -85,6 +85,8 @@ class Obstacles(VmTestCase):
         self.afterwards("systemctl stop 't-*'; systemctl revert allotd")
         agent = node.agent()
         quiet = node.await_usage(node.service("quiet", "hold 300"), 300)
+        # Only the thread that watches for starvation has real-time priority so far.
+        eventually(lambda: self.agents_scheduling().count(os.SCHED_RR) == 1, 120)
         spin = "systemd-run --collect -p RuntimeMaxSec=30"
         node.shell(
             f"systemctl set-property --runtime allotd CPUWeight=1; {spin} --unit t-system hog spin 2; "
