@@ -115,6 +115,15 @@ TEST(TripwireStory, OneLongScanEvictsNobody) {
   EXPECT_TRUE(node.has_tripwire());
 }
 
+// Pages that were used recently are freed only at the third scan.
+TEST(TripwireStory, TwoSlowScansOfTheCacheEvictNobody) {
+  ReadersNode node;
+  node.leak_into_the_tripwire(16_KiB);
+  node.try_to_reclaim(1700ms, 4500);
+  node.try_to_reclaim(5s, 64, 64);
+  EXPECT_THAT(node.events(), IsEmpty());
+}
+
 TEST(TripwireStory, ScansThatMayBeForAWorkloadsOwnLimitEvictNobody) {
   ReadersNode node;
   node.leak_into_the_tripwire(16_KiB);
