@@ -9,7 +9,6 @@ namespace {
 using namespace std::chrono_literals;
 using testing::ElementsAre;
 using testing::HasSubstr;
-using testing::IsEmpty;
 
 constexpr const char* kLeakEvicted = "Evicted leak allocatableMemory.available";
 constexpr const char* kAt200 = "allocatable: {memory: 200Mi}\n";
