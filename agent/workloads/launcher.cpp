@@ -54,6 +54,15 @@ bool SystemdLauncher::is_started(const Launch& launch) const {
   return existing && existing->token == launch.declared.token;
 }
 
+// systemd accepts a process that has just died, and then waits for ever for the scope to empty.
+bool SystemdLauncher::is_empty_scope(const Launch& launch) const {
+  if (launch.service) return false;
+  const std::string cgroup = systemd::slice_cgroup(launch.slice) + "/" + unit_of(launch).name;
+  bool is_empty = false;
+  run_guarded([&] { is_empty = !machine_.cgroup(cgroup).is_populated(); });
+  return is_empty;
+}
+
 bool SystemdLauncher::has_unit(const std::string& unit) const {
   return path_exists(systemd::transient_unit_file(root_, unit));
 }
@@ -131,8 +140,9 @@ void SystemdLauncher::start(Launch launch) {
     service->environment.push_back("ALLOT_SCRATCH=" + (is_sandboxed ? "/tmp" : scratch));
   }
   const auto on_started = [this, launch](const Outcome& error) {
-    if ((!error && !launch.is_cancelled()) || !is_started(launch)) return finish(launch, error);
-    // The unit exists, although its start failed or its caller has gone.
+    const bool runs = !error && !launch.is_cancelled() && !is_empty_scope(launch);
+    if (runs || !is_started(launch)) return finish(launch, error);
+    // The unit exists, although its start failed, or its caller or its process has gone.
     systemd_.stop(unit_of(launch).name, [=, this](const Outcome&) { finish(launch, error); });
   };
   scratch_.create(scratch, launch.uid, launch.gid, is_sandboxed, [=, this](const Outcome& error) {

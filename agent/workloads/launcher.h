@@ -16,8 +16,12 @@ void stop_workload(systemd::ServiceManager& systemd, const Workload& workload, D
 class SystemdLauncher final : public Launcher {
  public:
   SystemdLauncher(systemd::ServiceManager& systemd, ScratchDirectories& scratch,
-                  Allocations& allocations, std::string root)
-      : systemd_(systemd), scratch_(scratch), allocations_(allocations), root_(std::move(root)) {}
+                  Allocations& allocations, const cgroups::Machine& machine)
+      : systemd_(systemd),
+        scratch_(scratch),
+        allocations_(allocations),
+        machine_(machine),
+        root_(machine.path("")) {}
 
   void launch(Launch launch) override;
   void stop(const Workload& workload, Done done) override {
@@ -41,6 +45,7 @@ class SystemdLauncher final : public Launcher {
 
   Availability availability_for(const Launch& launch);
   bool is_started(const Launch& launch) const;
+  bool is_empty_scope(const Launch& launch) const;
   api::RunProgress progress_of(const Launch& launch) const;
   void start(Launch launch);
   void finish(const Launch& launch, const Outcome& error);
@@ -48,6 +53,7 @@ class SystemdLauncher final : public Launcher {
   systemd::ServiceManager& systemd_;
   ScratchDirectories& scratch_;
   Allocations& allocations_;
+  cgroups::Machine machine_;
   std::string root_;
   std::list<Waiting> waiting_;
 };

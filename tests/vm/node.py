@@ -108,7 +108,12 @@ class Node(Machine):
         return self.keyed(f"{CGROUPS}/{cgroup}/cgroup.events", "populated") == 1
 
     def await_death(self, cgroup, seconds=90):
-        eventually(lambda: not self.is_alive(cgroup), seconds)
+        try:
+            eventually(lambda: not self.is_alive(cgroup), seconds)
+        except AssertionError:
+            journal = self.shell("journalctl -u allotd -o short-monotonic -n 12").out
+            stall = self.kernel("memory.pressure", cgroup)
+            raise AssertionError(f"{cgroup} lives, and stalls by\n{stall}\n{journal}") from None
 
     def await_usage(self, cgroup, mebibytes):
         used = lambda: self.keyed(f"{CGROUPS}/{cgroup}/memory.stat", "anon")
