@@ -136,7 +136,7 @@ std::optional<MemoryUse> Cgroup::memory_use() const {
   });
 }
 
-std::optional<double> Cgroup::memory_stall(std::string_view kind) const {
+std::optional<Cgroup::Stall> Cgroup::memory_stall(std::string_view kind) const {
   std::string text;
   try {
     text = read_file(file("memory.pressure"));
@@ -145,7 +145,10 @@ std::optional<double> Cgroup::memory_stall(std::string_view kind) const {
   }
   for (const std::string_view line : split(text, "\n")) {
     const auto words = split(line, " =");
-    if (words.size() > 2 && words[0] == kind) return to_number<double>(words[2]);
+    if (words.size() <= 2 || words[0] != kind) continue;
+    const auto percent = to_number<double>(words[2]);
+    const auto total = to_number<std::int64_t>(words.back());
+    if (percent && total) return Stall{*percent, *total};
   }
   return std::nullopt;
 }

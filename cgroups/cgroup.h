@@ -42,8 +42,12 @@ class Cgroup {
   // `is_populated`, `memory_use`, `memory_stall` and `kill` need cgroup v2.
   bool is_populated() const;
   std::optional<MemoryUse> memory_use() const;
-  // The percentage of the last ten seconds in which "some" or all ("full") tasks waited for memory.
-  std::optional<double> memory_stall(std::string_view kind) const;
+  // How long "some" or all ("full") tasks have waited for memory.
+  struct Stall {
+    double percent = 0;      // a moving average over about ten seconds
+    std::int64_t total = 0;  // microseconds since the cgroup was made
+  };
+  std::optional<Stall> memory_stall(std::string_view kind) const;
   // The folder's inode number. It changes when a cgroup is removed and created again.
   std::optional<std::uint64_t> id() const;
   // The user who owns one of its files. In a delegated cgroup that is not root.

@@ -17,6 +17,10 @@ struct Observation {
 struct Stall {
   double percent = 0;
   std::uint64_t workload = 0;
+  std::int64_t total = 0;  // the kernel's count of its waiting
+  // Whether it has waited since the reading before. The percentage outlasts a stall by many
+  // seconds.
+  bool is_ongoing = true;
 };
 
 // The least change in the slice's usage that causes a new scan of the workloads. `resolution` is

@@ -141,14 +141,16 @@ bool Sampler::is_at_own_limit(const std::string& cgroup) const {
 
 std::optional<Stall> Sampler::worst_stall(const std::vector<Workload>& workloads) const {
   // If hardly anything in the slice stalls, there is no need to read each workload.
-  if (machine_.cgroup(slice_).memory_stall("some").value_or(0) < 1) return std::nullopt;
+  const auto whole = machine_.cgroup(slice_).memory_stall("some");
+  if (!whole || whole->percent < 1) return std::nullopt;
   std::optional<Stall> worst;
   for (const Workload& workload : workloads) {
     // A workload that cannot be read is left out. The scan reports it.
     outcome_of([&] {
-      const double percent = machine_.cgroup(workload.cgroup).memory_stall("full").value_or(0);
-      if (percent > worst.value_or(Stall{}).percent && !is_at_own_limit(workload.cgroup))
-        worst = {percent, workload.id};
+      const auto own = machine_.cgroup(workload.cgroup).memory_stall("full");
+      if (own && own->percent > worst.value_or(Stall{}).percent &&
+          !is_at_own_limit(workload.cgroup))
+        worst = {own->percent, workload.id, own->total};
     });
   }
   return worst;

@@ -49,7 +49,9 @@ Sample StatsProvider::sample(const EvictionRules& rules, const std::vector<Workl
   if (!is_near_eviction_limit(rules, sample)) {
     stall_.reset();
   } else if (loop_.now() - stall_read_at_ >= kBetweenStallReadings) {
-    stall_ = sampler_.worst_stall(workloads);
+    const Stall last = std::exchange(stall_, sampler_.worst_stall(workloads)).value_or(Stall{});
+    if (stall_)
+      stall_->is_ongoing = stall_->workload == last.workload && stall_->total > last.total;
     stall_read_at_ = loop_.now();
   }
   sample.stall = stall_;

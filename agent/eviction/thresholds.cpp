@@ -80,6 +80,7 @@ class Comparison {
     met.readings = {{"stall", fmt::format("{}%", stall)},
                     {"threshold", fmt::format("{}%", threshold)}};
     add(std::move(met), {{"usage", sample_.slice_memory()}}, rules_.settings.stall_period);
+    found.back().due &= sample_.stall.value_or(Stall{}).is_ongoing;
   }
 
   std::vector<ThresholdMet> found;

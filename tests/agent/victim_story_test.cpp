@@ -186,6 +186,20 @@ TEST(VictimStory, AStallIsBlamedOnTheThrasherAndNotOnAQuietNeighbour) {
   EXPECT_THAT(node.events(), ElementsAre("Evicted thrasher memory.stall"));
 }
 
+TEST(VictimStory, NobodyGoesForAStallThatOnlyTheAverageStillShows) {
+  TestNode node{std::string(kAt200) + "evictionStallThreshold: 3%\nevictionStallPeriod: 3s"};
+  start_holding(node, "job", 185_MiB);
+  node.processes("job").stall_percent = 20;
+  node.advance(1s);
+  node.processes("job").has_stopped_stalling = true;
+  node.advance(10s);
+  EXPECT_TRUE(node.is_running("job"));
+  // One that stalls in bursts goes at the next burst, without a new period.
+  node.processes("job").has_stopped_stalling = false;
+  node.advance(2500ms);
+  EXPECT_THAT(node.events(), ElementsAre("Evicted job memory.stall"));
+}
+
 TEST(VictimStory, AStallIsBlamedOnTheGrowthThatCausedIt) {
   TestNode node{kAt600};
   start_holding(node, "quiet", 400_MiB);

@@ -94,6 +94,7 @@ FakeMachine::Processes FakeMachine::total_in(const std::string& ancestor) const 
       sum.*field += some.*field;
     }
     sum.stall_percent = std::max(sum.stall_percent, some.stall_percent);
+    sum.has_stopped_stalling |= some.has_stopped_stalling;
   }
   return sum;
 }
@@ -117,8 +118,10 @@ void FakeMachine::write_usage(const std::string& cgroup, const Processes& usage)
                   "{}\npgsteal {}\nfile_dirty {}\n",
                   usage.cache.count(), shared.count(), zswap.count(), usage.hugetlb.count(),
                   scanned_pages.count(), reclaimed_pages.count(), dirty_cache.count()));
-  write_cgroup_file(cgroup, "memory.pressure",
-                    fmt::format("some avg10={0}\nfull avg10={0}\n", usage.stall_percent));
+  if (usage.stall_percent > 0 && !usage.has_stopped_stalling) ++stall_totals_[cgroup];
+  const std::string stall =
+      fmt::format("avg10={} avg60=0 avg300=0 total={}", usage.stall_percent, stall_totals_[cgroup]);
+  write_cgroup_file(cgroup, "memory.pressure", fmt::format("some {0}\nfull {0}\n", stall));
 }
 
 // The kernel reclaims up to its high watermark, and kills if it cannot keep the lowest one free.

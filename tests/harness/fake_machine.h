@@ -25,6 +25,7 @@ class FakeMachine {
     Amount hugetlb{};   // charged to the cgroup only with the mount option for that
     Amount zswapped{};  // swapped out, and held in memory at a quarter of that size
     double stall_percent = 0;
+    bool has_stopped_stalling = false;  // and only the average still shows it
   };
 
   FakeMachine();
@@ -73,6 +74,7 @@ class FakeMachine {
 
   Folder root_;
   Amount hugepage_pool_;
+  std::map<std::string, std::int64_t> stall_totals_;  // by cgroup
   // Each folder stays open, even once removed, so that its inode is never another cgroup's id.
   std::vector<Descriptor> folders_;
   std::set<std::string> cgroups_;
