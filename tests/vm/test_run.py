@@ -152,8 +152,8 @@ for interrupt in lambda: os.write(terminal, b"\\3"), lambda: os.kill(pid, signal
     def test_a_command_killed_before_its_scope_is_made_leaves_nothing_behind(self):
         self.node.start("first", "hold 1", "--request memory=400Mi")
         result = self.node.shell(
-            "rm -f /tmp/said; allot run --wait-for-room --request memory=400Mi hog 2>/tmp/said & "
-            "until grep -qs waiting /tmp/said; do sleep 0.1; done; "
+            "allot run --wait-for-room --request memory=400Mi hog 2>/tmp/queued & "
+            "until grep -qs waiting /tmp/queued; do sleep 0.1; done; "
             "kill -9 $(cat /proc/$!/task/*/children); allot stop first; wait $!",
             check=False,
         )
