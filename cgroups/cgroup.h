@@ -54,7 +54,7 @@ class Cgroup {
   std::optional<uid_t> owner(std::string_view name) const;
   // Sends SIGKILL to everything inside. Returns false if the kernel cannot.
   bool kill() const;
-  // Removes the limit in the kernel alone, and returns whether it could.
+  // Writes "max" to memory.high without telling systemd. Returns whether it could.
   bool lift_memory_high() const;
 
  private:

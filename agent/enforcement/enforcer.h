@@ -44,7 +44,7 @@ class Enforcer {
   // Returns MemoryHigh to the administrator's value wherever allot has set it.
   void lift_tripwires();
   // Ends the throttling at once, unless the administrator has a MemoryHigh too. systemd can be busy
-  // for many seconds, not least because setting MemoryHigh makes it do the reclaim.
+  // for many seconds: when it sets MemoryHigh, its write blocks while the kernel reclaims.
   void lift_tripwires_in_kernel();
 
   // How many times a limit had to be set again because something else had changed it.

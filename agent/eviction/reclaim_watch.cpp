@@ -21,7 +21,8 @@ constexpr std::int64_t kPagesOfASuccess = 8;
 constexpr std::int64_t kPagesOfALongScan = 4096;
 // A page that was used recently survives two scans.
 constexpr std::int64_t kScansOfAPage = 3;
-// The two counts of attempts are read one after the other, so one of the slice's can seem inside.
+// memory.events is read after memory.events.local. An attempt for the tripwire between the two
+// readings is miscounted as one for a workload's own limit.
 constexpr Amount kMiscountedAttempts{1};
 
 }  // namespace
@@ -66,7 +67,8 @@ void ReclaimWatch::observe(const Sample& sample, Instant now) {
     before_ = total;
     failing_since_.reset();
   }
-  // The counts of pages include the scans for the workloads' own limits.
+  // The kernel also counts the pages that it scans for a workload's own limit. While it does such
+  // scans, the counts prove nothing about the tripwire.
   is_conclusive_ = stays_above ||
                    (!run.attempts.is_zero() && run.attempts_inside <= kMiscountedAttempts &&
                     run.is_scan_in_vain() &&

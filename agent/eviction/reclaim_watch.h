@@ -33,7 +33,7 @@ class ReclaimWatch {
     bool is_scan_in_vain() const;
   };
 
-  Amount above_;                // the tripwire, at the last sample
+  Amount above_;                // how far the slice was above the tripwire at the last sample
   std::optional<Counts> last_;  // at the last sample, if the slice was at the tripwire or above
   Counts before_;               // when reclaim was last not failing
   Instant attempted_at_;

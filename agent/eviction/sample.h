@@ -17,7 +17,7 @@ struct Observation {
 struct Stall {
   double percent = 0;
   std::uint64_t workload = 0;
-  std::int64_t total = 0;  // the kernel's count of its waiting
+  std::int64_t total = 0;  // microseconds that it has waited since it started
   // Whether it has waited since the reading before. The percentage outlasts a stall by many
   // seconds.
   bool is_ongoing = true;
@@ -43,7 +43,7 @@ struct Sample {
   std::map<std::string, Observation> machine{};  // by signal
   std::optional<Stall> stall{};  // Workloads that are at a memory limit of their own are left out.
   Amount above_tripwire{};       // by how much the slice's memory.current exceeds its memory.high
-  std::optional<ReclaimAttempts> reclaim_attempts{};  // nothing if the slice is clearly below that
+  std::optional<ReclaimAttempts> reclaim_attempts{};  // nothing if clearly below memory.high
   std::optional<SystemMemory> system{};
   // Whether system.slice's MemoryMin could pin more cache than there is room for.
   bool is_system_overprotected = false;

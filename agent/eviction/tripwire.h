@@ -40,7 +40,8 @@ class Tripwire {
   struct Lift {
     Instant at;
     Amount usage;
-    // If reclaim was failing, the usage that leaves half as much room below MemoryMax.
+    // The tripwire returns at this usage, which is halfway to MemoryMax. It is unlimited unless
+    // reclaim was failing.
     Amount dangerous_usage;
   };
 
